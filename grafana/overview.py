@@ -217,8 +217,8 @@ def _money() -> list[Panel]:
         ),
         graph(
             "Calls with a price",
-            "Of the calls that a model answered. The others have no usage, or a model or a tier that is not on the "
-            "price list: add those under `[prices]`.",
+            "Of the calls that may be billed. The others were cut off, or have no usage, or a model or a tier that is "
+            "not on the price list: add those under `[prices]`.",
             SHARE,
             Line("{{route}}", priced_share("route")),
         ),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from prometheus_client import ProcessCollector
 
+from proxy.diagnose.money.billable import is_billable, nanodollars_of
 from proxy.dialects import DIALECTS
 from proxy.export.by_replica import ReplicaMetrics
 from proxy.export.labels import LabelSet, LabelSets, answered
@@ -89,7 +90,7 @@ class Metrics:
         )
         self.dollars = Counter("cost_dollars_total", "US dollars that priced calls cost.", CALL)
         self.priced = Counter("priced_calls_total", "Calls whose cost is known.", CALL)
-        self.unpriced = Counter("unpriced_calls_total", "Calls that a model answered, and whose cost is unknown.", CALL)
+        self.unpriced = Counter("unpriced_calls_total", "Calls that may be billed, and whose cost is unknown.", CALL)
         self.breaks = Counter("prefix_breaks_total", "Calls whose prompt broke its prefix. Needs no usage.", by_cause)
         self.buffering = Counter(
             "buffering_verdicts_total",
@@ -243,13 +244,14 @@ class Metrics:
 
     def _add_cost(self, call: Call, labels: LabelSet) -> None:
         cost = call.cost
-        if answered(call) and (call.generation or call.usage.input_tokens is not None):
-            self.priced.add(labels, cost.dollars is not None)
-            self.unpriced.add(labels, cost.dollars is None)
-        if cost.dollars is not None:
-            self.dollars.add(labels, cost.dollars)
-        if cost.dollars_lost is not None and call.cache.cause:
-            self.lost_dollars.add((*labels, call.cache.cause.value), cost.dollars_lost)
+        spent = nanodollars_of(cost.dollars)
+        if is_billable(spent, call.outcome, call.model, call.generation, call.usage.input_tokens):
+            self.priced.add(labels, spent is not None)
+            self.unpriced.add(labels, spent is None)
+        if spent is not None:
+            self.dollars.add(labels, cost.dollars or 0)
+        if call.cache.cause and nanodollars_of(cost.dollars_lost) is not None:
+            self.lost_dollars.add((*labels, call.cache.cause.value), cost.dollars_lost or 0)
 
     def render(self, encoder: Encoder, live: dict[str, Live]) -> Steps[bytes]:
         self.in_flight.series = {(route,): now.in_flight for route, now in live.items()}

@@ -5,16 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from proxy.diagnose.figures import NO_USAGE
+from proxy.diagnose.money.billable import NANODOLLARS, is_billable, nanodollars_of
 from proxy.diagnose.record import Cache, Cost, Record
-from proxy.model import Outcome
 
-# Amounts are held in whole billionths of a dollar. A float adds those exactly up to nine million dollars, so a sum
-# is the same in whichever order the calls come, and however they were summarised.
-NANODOLLARS = 10**9
-# No call costs as much, so a larger figure is a mistake or in another unit.
-MAX_DOLLARS = 10**6
-# No model worked on these, and nobody is billed for them.
-TURNED_AWAY = frozenset({Outcome.HTTP_ERROR, Outcome.REFUSED, Outcome.UNREACHABLE})
 _NO_COST = Cost()
 
 CacheUse = Literal["miss", "no_miss", "unknown"]
@@ -30,14 +23,15 @@ class Charge(Struct, frozen=True, gc=False):
 
 
 def charge_of(record: Record) -> Charge | None:
-    """None for a call that needs no price. One that was cut off needs one, since it may have been billed."""
+    """None for a call that needs no price."""
     cost = record.cost if isinstance(record.cost, Cost) else _NO_COST
-    spent = _nanodollars(cost.dollars)
-    if not spent and not _may_be_billed(record):
+    spent = nanodollars_of(cost.dollars)
+    input_tokens = (record.usage or NO_USAGE).input_tokens
+    if not is_billable(spent, record.outcome, record.model, record.is_generation, input_tokens):
         return None
     result = record.cache.result if isinstance(record.cache, Cache) else None
     cache: CacheUse = "miss" if result == "miss" else "no_miss" if result in ("hit", "cold") else "unknown"
-    lost = _nanodollars(cost.dollars_lost) if cache == "miss" else None
+    lost = nanodollars_of(cost.dollars_lost) if cache == "miss" else None
     # A record from before calls were priced has no `cost`, and no setting would give it one.
     lacks_rates = cost.dollars is None and cost is not _NO_COST and _has_its_counts(record)
     return Charge(spent, lost, cache, lacks_rates)
@@ -49,19 +43,6 @@ def dollars_of(charge: Charge | None) -> float | None:
 
 def in_dollars(nanodollars: float) -> float:
     return round(nanodollars) / NANODOLLARS
-
-
-def _nanodollars(dollars: object) -> int | None:
-    if (type(dollars) is float or type(dollars) is int) and 0 <= dollars <= MAX_DOLLARS:
-        return round(dollars * NANODOLLARS)
-    return None
-
-
-def _may_be_billed(record: Record) -> bool:
-    """Embeddings, images and speech name a model. A list of models or of files names none."""
-    if record.outcome in TURNED_AWAY:
-        return False
-    return bool(record.model) or record.is_generation or (record.usage or NO_USAGE).input_tokens is not None
 
 
 def _has_its_counts(record: Record) -> bool:
