@@ -107,6 +107,10 @@ class Decoder:
         self._stages = [_STAGES[name]() for name in reversed(names)]
         self._room = limit
 
+    @property
+    def changes_nothing(self) -> bool:
+        return not self._stages
+
     def feed(self, chunk: bytes) -> Iterable[bytes]:
         if not self._stages and len(chunk) <= PIECE_BYTES:
             return (chunk,)

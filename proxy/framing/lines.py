@@ -7,7 +7,7 @@ class Lines:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._partial = bytearray()
-        self._after_cr = False
+        self.after_cr = False
 
     @property
     def unfinished(self) -> bool:
@@ -15,15 +15,15 @@ class Lines:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """Completed lines without their endings. One past the limit is cut short, but stays past the limit."""
-        if self._after_cr and chunk:
+        if self.after_cr and chunk:
             # A CR ended its line at once, so an LF that follows belongs to it.
-            self._after_cr = False
+            self.after_cr = False
             chunk = chunk.removeprefix(b"\n")
         if not chunk:
             return []
         lines = chunk.splitlines()
         last = chunk[-1]
-        self._after_cr = last == _CR
+        self.after_cr = last == _CR
         rest = b"" if last in (_LF, _CR) else lines.pop()
         if self._partial and lines:
             self._partial += lines[0]

@@ -1,5 +1,6 @@
 """Server-sent events, as the HTML standard defines them."""
 
+import re
 from codecs import BOM_UTF8
 
 from proxy.framing import ERROR_FRAME, LOST_FRAME, MAX_FRAME_BYTES, Frame
@@ -7,7 +8,9 @@ from proxy.framing.lines import Lines
 
 # Longer than any name that an API gives its events.
 MAX_NAME_BYTES = 100
-_BRACE = ord("{")
+_BRACE, _CR = b"{\r"
+# Nearly every chunk is one whole event in this form, and is spared the walk over its lines.
+_ONE_EVENT = re.compile(rb"(?:event: (.{0,%d})\n)?data: (.*)\n\n" % MAX_NAME_BYTES)
 
 
 class ServerSentEvents:
@@ -23,12 +26,18 @@ class ServerSentEvents:
         # Most events have one line of data. A list of the others would take many times their bytes.
         self._later_data = bytearray()
         self._size = 0
-
-    @property
-    def mid_frame(self) -> bool:
-        return bool(self._size or self._name) or self._lines.unfinished
+        self.mid_frame = False
 
     def feed(self, chunk: bytes) -> list[Frame]:
+        fits = not self.mid_frame and len(chunk) <= self._limit and _CR not in chunk
+        if fits and (event := _ONE_EVENT.fullmatch(chunk)):
+            self._at_start = self._lines.after_cr = False
+            return [(event[1] or b"", event[2])]
+        frames = self._feed_by_lines(chunk)
+        self.mid_frame = bool(self._size or self._name) or self._lines.unfinished
+        return frames
+
+    def _feed_by_lines(self, chunk: bytes) -> list[Frame]:
         lines = self._lines.feed(chunk)
         if self._at_start and lines:
             self._at_start = False

@@ -17,10 +17,11 @@ from proxy.dialects.prompt import Prompt
 from proxy.errors import type_and_place
 from proxy.model import COMPLETED, Call, Hanging, Shed, Steps
 from proxy.observe.billing import Billing, Order, billing_of
+from proxy.observe.reads import Read
 from proxy.observe.record import Admission, Transfer, answer_fields, record_of_transfer, request_fields
 from proxy.observe.replica_header import replica_named
 from proxy.observe.request import Caller, read_caller, read_request
-from proxy.observe.response import Read, ResponseObserver
+from proxy.observe.response import ResponseObserver
 from proxy.observe.span_facts import SpanFacts, operation_of
 from proxy.observe.yardsticks import Lateness, Yardsticks, never_late
 

@@ -1,13 +1,14 @@
 """One answer, from wire bytes to timed events, usage and an outcome. A bad frame costs that frame alone."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from proxy.dialects.base import CacheClues, Dialect, Hindsight, Parameters, Reader
 from proxy.dialects.endings import is_error_document, is_error_event
+from proxy.dialects.fields import Json
 from proxy.dialects.parsing import ONE_STEP_BYTES, PastLimits, parse, parse_small
 from proxy.framing import JSON_LINES_TYPES, Frame, Framer
 from proxy.framing.decompress import Decoder, Unreadable
-from proxy.framing.dense import short_pieces
 from proxy.framing.shape import Shape, Sniffer
 from proxy.framing.sse import ServerSentEvents
 from proxy.framing.whole import WholeBody
@@ -16,7 +17,9 @@ from proxy.observe.buffering.bursts import Bursts
 from proxy.observe.buffering.verdict import Answer, answered_in_one_piece, judge
 from proxy.observe.counts import without_contradictions
 from proxy.observe.framer_choice import stream_framer
+from proxy.observe.reads import Read, decoded_pieces
 from proxy.observe.request import media_type
+from proxy.observe.steady import SteadyReads
 from proxy.observe.timing import OutputTiming
 from proxy.observe.yardsticks import Lateness, Yardsticks
 
@@ -26,9 +29,6 @@ MAX_REQUEST_ID_CHARACTERS = 128
 ACCEPTED = 202
 # What reading a field of the wrong type, or text that is not JSON, raises.
 MALFORMED = (ValueError, TypeError, AttributeError, KeyError, IndexError)
-
-# Arrival, seconds blocked on the client so far, bytes.
-Read = tuple[float, float, bytes]
 
 
 class ResponseObserver:
@@ -48,6 +48,7 @@ class ResponseObserver:
         )
         self.timing = OutputTiming(yardsticks.gap_edges, yardsticks.stall_seconds)
         self._bursts = Bursts(lambda at: lateness(at) > 0)
+        self._steady = SteadyReads(self.timing, self._bursts, lateness)
         self._lateness = lateness
         self._stall_seconds = yardsticks.stall_seconds
         # After a pause the model starts afresh, so it may take as long as a first token.
@@ -155,18 +156,18 @@ class ResponseObserver:
         self._fault(reason)
 
     def feed(self, reads: list[Read]) -> Steps[None]:
+        if self._decoder is None:
+            return
+        pieces = decoded_pieces(reads, self._decoder)
         try:
-            for at, waited, chunk in reads:
-                if self._decoder is None:
-                    return
-                for decoded in self._decoder.feed(chunk):
-                    for piece in short_pieces(decoded):
-                        if self._sniffer is not None:
-                            yield from self._sniff(self._sniffer, (at, waited, piece))
-                        elif self._decoder is not None:
-                            yield from self._read(self._framer.feed(piece), at, waited, len(piece))
+            while self._sniffer is not None and (piece := next(pieces, None)):
+                yield from self._sniff(self._sniffer, piece)
+            if self.reading:
+                yield from self._read(pieces, self._framer.feed)
         except Unreadable as error:
             self._give_up(str(error))
+        finally:
+            self._steady.count()
 
     def close(self, at: float, waited: float, cleanly: bool) -> Steps[None]:
         """The body ended."""
@@ -175,9 +176,10 @@ class ResponseObserver:
                 # An object that was cut off may be the first of many.
                 yield from self._settle(self._sniffer.close() if cleanly else Shape.UNKNOWN)
             if self.reading and cleanly and self._shape is not Shape.BLANK:
-                yield from self._read(self._framer.close(), at, waited, 0)
+                yield from self._read([(at, waited, b"")], lambda _: self._framer.close())
         except Unreadable as error:
             self._give_up(str(error))
+        self._steady.end()
         if self.timing.pause is not None:
             self.timing.excuse_silence(at, waited)
             if self.timing.last_token is not None and not self.blind and self._ends_in_stall(at, waited):
@@ -261,60 +263,83 @@ class ResponseObserver:
             self.reader.failed = not self.deferred
             self.stop_reading()
             return
-        for at, waited, piece in held:
-            yield from self._read(self._framer.feed(piece), at, waited, len(piece))
+        yield from self._read(held, self._framer.feed)
 
-    def _read(self, frames: list[Frame], at: float, waited: float, size: int) -> Steps[None]:
-        reader = self.reader
+    def _read(self, pieces: Iterable[Read], frames_in: Callable[[bytes], list[Frame]]) -> Steps[None]:
+        """This loop is most of the cost of a token."""
+        reader, framer, timing, steady = self.reader, self._framer, self.timing, self._steady
         if reader is None:
-            # An unknown API's events are not read, but how they arrive can still be judged.
-            self._bursts.add(at, waited, size, frames, [Output.TEXT] * len(frames), self._framer.mid_frame)
-            yield
+            yield from self._read_unknown(pieces, frames_in)
             return
-        timing = self.timing
-        if timing.pause is not None:
-            timing.excuse_silence(at, waited)
-        outputs: list[Output] = []
-        for name, payload in frames:
-            self._last_frame_lost = False
-            if name == b"error":
-                reader.failed = True
-            if payload is None:
-                self._lose_frame(outputs)
-            elif payload.startswith(b"[DONE]"):
-                reader.done()
-            elif payload:
-                try:
-                    # Nearly every event is small, and is spared the cost of a generator.
-                    data = parse_small(payload) if len(payload) <= ONE_STEP_BYTES else (yield from parse(payload)).value
-                    if not self.streamed:
-                        reader.failed |= is_error_document(data)
-                        reader.document(data)
-                    elif (output := reader.event(data)) is Output.NONE:
-                        reader.failed |= is_error_event(data)
-                    else:
-                        if reader.hindsight is not None:
-                            self._take_hindsight(reader, outputs, at, waited)
-                        outputs.append(output)
-                except PastLimits:
+        for at, waited, piece in pieces:
+            frames = frames_in(piece)
+            if timing.pause is not None:
+                timing.excuse_silence(at, waited)
+            outputs: list[Output] = []
+            for name, payload in frames:
+                self._last_frame_lost = False
+                if name == b"error":
+                    reader.failed = True
+                if payload is None:
                     self._lose_frame(outputs)
-                except MALFORMED:
-                    # A document that is not text, such as an image, is not ours to judge.
-                    self._last_frame_lost = self._shape is Shape.BINARY and not self.streamed
-                    self._fault("an event that is not the JSON its API describes")
+                elif payload.startswith(b"[DONE]"):
+                    reader.done()
+                elif payload:
+                    try:
+                        # Nearly every event is small, and is spared the cost of a generator.
+                        is_small = len(payload) <= ONE_STEP_BYTES
+                        data = parse_small(payload) if is_small else (yield from parse(payload)).value
+                        self._read_json(reader, data, outputs, at, waited)
+                    except PastLimits:
+                        self._lose_frame(outputs)
+                    except MALFORMED:
+                        # A document that is not text, such as an image, is not ours to judge.
+                        self._last_frame_lost = self._shape is Shape.BINARY and not self.streamed
+                        self._fault("an event that is not the JSON its API describes")
+            goes_on = reader.pause is None and not reader.ended and not framer.mid_frame
+            if not (goes_on and steady.take(outputs, at, waited, len(piece))):
+                steady.end()
+                self._count(reader, frames, outputs, at, waited, len(piece))
+                if goes_on:
+                    steady.follow(outputs, at, waited)
+                yield
+
+    def _read_unknown(self, pieces: Iterable[Read], frames_in: Callable[[bytes], list[Frame]]) -> Steps[None]:
+        """An unknown API's events are not read, but how they arrive can still be judged."""
+        for at, waited, piece in pieces:
+            frames = frames_in(piece)
+            self._bursts.add(at, waited, len(piece), frames, [Output.TEXT] * len(frames), self._framer.mid_frame)
+            yield
+
+    def _read_json(self, reader: Reader, data: Json, outputs: list[Output], at: float, waited: float) -> None:
+        if not self.streamed:
+            reader.failed |= is_error_document(data)
+            reader.document(data)
+        elif output := reader.event(data):
+            if reader.hindsight is not None:
+                self._take_hindsight(reader, outputs, at, waited)
+            outputs.append(output)
+        else:
+            reader.failed |= is_error_event(data)
+
+    def _count(
+        self, reader: Reader, frames: list[Frame], outputs: list[Output], at: float, waited: float, size: int
+    ) -> None:
+        """What one read showed goes into the timing and the bursts."""
+        timing, late = self.timing, self._lateness(at)
         self._bursts.add(at, waited, size, frames, outputs, self._framer.mid_frame)
         if outputs:
-            timing.add(outputs, at, waited, self._lateness(at))
+            timing.add(outputs, at, waited, late)
             reader.has_output = timing.events > 0
         if reader.pause is not timing.pause or (reader.pause is not None and outputs):
-            timing.set_pause(reader.pause, at, waited, self._lateness(at))
+            timing.set_pause(reader.pause, at, waited, late)
         if reader.ended and self._ended_late is None:
             self._ended_late = self._is_overdue(at, waited)
-            timing.end_silence(at, waited, self._lateness(at))
-        yield
+            timing.end_silence(at, waited, late)
 
     def _take_hindsight(self, reader: Reader, outputs: list[Output], at: float, waited: float) -> None:
         """`outputs` holds the earlier events of the same read."""
+        self._steady.end()
         if reader.hindsight is Hindsight.TEXT_WAS_REASONING:
             self.timing.recast_text_as_reasoning()
             outputs[:] = [Output.REASONING if output is Output.TEXT else output for output in outputs]

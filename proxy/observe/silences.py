@@ -16,7 +16,7 @@ _PAUSES = (SilenceKind.TOOL, SilenceKind.REASONING)
 class Silences:
     def __init__(self, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
-        self._shortest = min(MIN_SILENCE_SECONDS, stall_seconds)
+        self.shortest = min(MIN_SILENCE_SECONDS, stall_seconds)
         self._kept: list[Silence] = []
         # Keep-alives cut a pause into short stretches, which are joined here until it ends.
         self._open_pause: Silence | None = None
@@ -25,9 +25,13 @@ class Silences:
 
     def end_stretch(self, at: float, waited: float, late: float, kind: SilenceKind | None) -> None:
         """`kind` is that of the provider's part, or None where it owed no token, as before the first."""
-        if at - self._since >= self._shortest or kind in _PAUSES:
+        if at - self._since >= self.shortest or kind in _PAUSES:
             self._share_out(at, waited, late, kind)
         self._since, self._waited = at, waited
+
+    def pass_short_stretches(self, until: float) -> None:
+        """Each was shorter than `shortest`, and held no pause and no wait."""
+        self._since = until
 
     def recast_pause_as_stall(self) -> None:
         """The latest pause went on for too long, and never ended."""
@@ -54,7 +58,7 @@ class Silences:
 
     def _extend_pause(self, kind: SilenceKind, start: float, end: float) -> None:
         pause = self._open_pause
-        if pause and pause[0] is kind and start - pause[2] < self._shortest:
+        if pause and pause[0] is kind and start - pause[2] < self.shortest:
             start = pause[1]
         else:
             self._close_pause()
@@ -67,7 +71,7 @@ class Silences:
 
     def _keep(self, silence: Silence) -> None:
         kind, start, end = silence
-        if kind is SilenceKind.STALL or end - start >= self._shortest:
+        if kind is SilenceKind.STALL or end - start >= self.shortest:
             self._kept.append(silence)
             if len(self._kept) > MAX_SILENCES:
                 self._kept.remove(min(self._kept, key=_importance))

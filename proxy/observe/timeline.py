@@ -1,5 +1,9 @@
 """When a stream's output arrived, in bounded space. Thinning keeps the longest silences exact."""
 
+from bisect import bisect_left
+from itertools import accumulate, pairwise, repeat
+from operator import sub
+
 from proxy.model import Span
 
 TIMELINE_SPANS = 48
@@ -8,35 +12,43 @@ WORKING_SPANS = 4 * TIMELINE_SPANS
 
 
 class Timeline:
-    def __init__(self) -> None:
-        self._spans: list[Span] = []
+    """Held as three columns, so that no step of thinning but the last has to loop over the spans."""
 
-    def add(self, at: float, events: int) -> None:
-        self._spans.append((at, at, events))
-        if len(self._spans) >= WORKING_SPANS:
-            self._spans = thin(self._spans, TIMELINE_SPANS)
+    def __init__(self) -> None:
+        self._starts: list[float] = []
+        self._ends: list[float] = []
+        self._events: list[int] = []
+
+    def add(self, times: list[float], events_each: int) -> None:
+        while times:
+            room = WORKING_SPANS - len(self._starts)
+            fitting, times = times[:room], times[room:]
+            self._starts += fitting
+            self._ends += fitting
+            self._events += repeat(events_each, len(fitting))
+            if len(fitting) == room:
+                self._starts, self._ends, self._events = self._thinned()
 
     def spans(self) -> tuple[Span, ...]:
-        return tuple((round(a, 4), round(b, 4), events) for a, b, events in thin(self._spans, TIMELINE_SPANS))
+        spans = zip(*self._thinned(), strict=True)
+        return tuple([(round(start, 4), round(end, 4), events) for start, end, events in spans])
+
+    def _thinned(self) -> tuple[list[float], list[float], list[int]]:
+        """Merges neighbours. Half the cuts go to the longest silences, and half are spread evenly over the events."""
+        starts, ends, count = self._starts, self._ends, len(self._starts)
+        if count <= TIMELINE_SPANS:
+            return starts, ends, self._events
+        silence_before = [0.0, *map(sub, starts[1:], ends)]
+        longest = sorted(range(1, count), key=silence_before.__getitem__)[-(TIMELINE_SPANS // 2) :]
+        events_before = [0, *accumulate(self._events)]
+        cuts = sorted({0, count, *longest, *_even_cuts(events_before, TIMELINE_SPANS // 2)})
+        return (
+            [starts[first] for first in cuts[:-1]],
+            [ends[after - 1] for after in cuts[1:]],
+            [events_before[after] - events_before[first] for first, after in pairwise(cuts)],
+        )
 
 
-def thin(spans: list[Span], most: int) -> list[Span]:
-    """Merge neighbours. Half the cuts go to the longest silences, and half are spread evenly over the events."""
-    if len(spans) <= most:
-        return spans
-    silences = sorted(((spans[i][0] - spans[i - 1][1], i) for i in range(1, len(spans))), reverse=True)
-    cuts = {index for _, index in silences[: most // 2]}
-    step = sum(span[2] for span in spans) / (most // 2)
-    merged: list[Span] = []
-    seen, next_even_cut = 0, step
-    start, end, events = spans[0][0], spans[0][1], 0
-    for index, span in enumerate(spans):
-        if seen >= next_even_cut or index in cuts:
-            merged.append((start, end, events))
-            start, events = span[0], 0
-            next_even_cut = max(next_even_cut, (seen // step + 1) * step)
-        end = span[1]
-        events += span[2]
-        seen += span[2]
-    merged.append((start, end, events))
-    return merged
+def _even_cuts(events_before: list[int], parts: int) -> list[int]:
+    """The first span after each of the equal shares of the events but the last."""
+    return [bisect_left(events_before, events_before[-1] * part / parts) for part in range(1, parts)]

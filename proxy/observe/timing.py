@@ -11,6 +11,7 @@ writing is not at fault for it, so two events with a pause between them have no 
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import sub
 
 from proxy.dialects.base import Pause
 from proxy.model import Gaps, Output, ReasoningView, SilenceKind, Span, Usage, edge_label
@@ -38,6 +39,10 @@ class _Pace:
         else:
             self.timed_gaps += 1
             self.seconds += gap
+
+    def add_timed(self, gaps: list[float]) -> None:
+        self.timed_gaps += len(gaps)
+        self.seconds = sum(gaps, self.seconds)
 
     def per_step(self, steps: int) -> float | None:
         # Output that came in a single read shows no speed at all.
@@ -97,9 +102,28 @@ class OutputTiming:
         if events:
             self.events += events
             self.last_token = at
-            self._timeline.add(at, events)
+            self._timeline.add([at], events)
             self.silences.end_stretch(at, waited, late, self._silence_kind)
             self._silence_kind = SilenceKind.GAP
+
+    def add_steady(self, output: Output, times: list[float], waited: float) -> None:
+        """The same as `add` for each of these times, provided that their reads were steady."""
+        moments = [at - waited for at in times] if waited else times
+        gaps = list(map(sub, moments, [self._previous, *moments]))
+        counts, edges = self._gap_counts, self._edges
+        for gap in gaps:
+            counts[bisect_left(edges, gap)] += 1
+        self._gap_sum = sum(gaps, self._gap_sum)
+        self.longest_gap = max(self.longest_gap or 0.0, max(gaps))
+        self.longest_silence = max(self.longest_silence, self.longest_gap)
+        self._pace.add_timed(gaps)
+        if self._in_run:
+            self._pace_in_runs.add_timed(gaps)
+        self._events_of[output] += len(times)
+        self.events += len(times)
+        self._previous, self.last_token = moments[-1], times[-1]
+        self._timeline.add(times, 1)
+        self.silences.pass_short_stretches(times[-1])
 
     def end_silence(self, at: float, waited: float, late: float) -> None:
         """No more output is owed, since the terminal event has come or the stream is over."""

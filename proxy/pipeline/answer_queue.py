@@ -1,10 +1,10 @@
 """The chunks of one answer that have passed to the client and are yet to be read."""
 
-from proxy.observe.response import Read
+from proxy.observe.reads import Read
 from proxy.pipeline.shedding import MAX_UNREAD_ANSWER_BYTES, Shedding
 
-# Parsing in batches is a third cheaper than parsing each event as it passes.
-BATCH_READS = 24
+# A batch's first read finds the processor's caches cold, and costs as much as a dozen later ones.
+BATCH_READS = 48
 BATCH_BYTES = 64 * 1024
 
 

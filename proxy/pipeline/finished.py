@@ -15,8 +15,8 @@ from proxy.cache.diagnoser import Arrival, Diagnoser
 from proxy.cache.fingerprints.scope import credential_of
 from proxy.model import Call, Outcome, Targets, UpstreamReason, run_steps
 from proxy.observe.call import CallObserver, Observation
+from proxy.observe.reads import Read
 from proxy.observe.record import Admission, Transfer, no_targets
-from proxy.observe.response import Read
 from proxy.observe.yardsticks import Yardsticks
 from proxy.pipeline.recorder import Recorder
 from proxy.pricing.pricer import Pricer

@@ -10,9 +10,9 @@ import orjson
 
 from proxy.model import Call, Headers, Outcome, run_steps
 from proxy.observe.call import CallObserver
+from proxy.observe.reads import Read
 from proxy.observe.record import Admission, Transfer
 from proxy.observe.request import header_map
-from proxy.observe.response import Read
 from proxy.pipeline.finished import YARDSTICKS
 from proxy.pipeline.held import HeldTime
 from proxy.relay.upstream import open_upstream

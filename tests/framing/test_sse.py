@@ -46,3 +46,21 @@ def test_reading_resumes_after_an_oversized_event():
 def test_any_bytes_give_the_same_frames_whole_and_one_by_one(parts):
     wire = b"".join(parts)
     assert decode([wire], limit=30) == decode([bytes([byte]) for byte in wire], limit=30)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *(b"data: %b\n\n" % data for data in (b"", b"a", b" a", b"a\rb", b"a\nb", b"x" * 200)),
+                *(b"event: %b\ndata: a\n\n" % name for name in (b"", b"named", b" named", b"n" * 101)),
+                *(b"data: a\n", b"data: a\r", b"event: e\n", b"da", b"\n", b"\r", b"{\n", b"\xef\xbb\xbf"),
+            ]
+        ),
+        max_size=8,
+    )
+)
+def test_chunks_that_are_whole_events_give_the_frames_that_their_bytes_give_one_by_one(chunks):
+    one_by_one = [bytes([byte]) for byte in b"".join(chunks)]
+    assert decode(chunks, limit=150, bare_json=True) == decode(one_by_one, limit=150, bare_json=True)

@@ -8,7 +8,7 @@ from bench.buffering_accuracy.timelines import hops, models, wire
 from bench.buffering_accuracy.timelines.network import deliver
 from bench.buffering_accuracy.timelines.reading import read
 from bench.buffering_accuracy.timelines.truth import MINIMUM_TOKENS_IN_ONE_EVENT, holding
-from proxy.observe.response import Read
+from proxy.observe.reads import Read
 
 # Only some of a buffered family's streams are held enough to be judged, so it gets more of them.
 STREAMS_PER_BUFFERED_FAMILY = 150

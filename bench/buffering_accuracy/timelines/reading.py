@@ -3,7 +3,7 @@
 from random import Random
 
 from bench.buffering_accuracy.timelines.draws import log_uniform
-from proxy.observe.response import Read
+from proxy.observe.reads import Read
 from proxy.simulator.wire.sse import Chunk
 
 # A usual size for one read of a socket.

@@ -60,6 +60,12 @@ class Spell:
     tool_events: int = 0
     mid_event: bool = False
 
+    def count(self, outputs: list[Output]) -> None:
+        self.events += _shown(outputs)
+        self.paced_events += outputs.count(Output.TEXT)
+        self.reasoning_events += outputs.count(Output.REASONING)
+        self.tool_events += outputs.count(Output.TOOL_CALL)
+
     @property
     def telling_events(self) -> int:
         """The events that are evidence. No provider stops in the middle of an event, so then every event counts."""
@@ -103,6 +109,10 @@ class Prelude:
             self.passed_at = at
         if not mid_event and self._opening_seen and self.opened_at is None:
             self.opened_at = at
+
+
+def _shown(outputs: list[Output]) -> int:
+    return len(outputs) - outputs.count(Output.HIDDEN_REASONING)
 
 
 def _is_keep_alive(frame: Frame) -> bool:
@@ -175,8 +185,7 @@ class Bursts:
         """One read, or one piece of it. `waited` is the time blocked on the client so far."""
         spell = self._spell
         gap = at - spell.end if spell else at
-        events = len(outputs) - outputs.count(Output.HIDDEN_REASONING)
-        if not events:
+        if not _shown(outputs):
             if spell is None and size:
                 self._prelude.add(at, frames, mid_event)
             elif spell and gap < SILENCE_SECONDS:
@@ -187,21 +196,23 @@ class Bursts:
             if spell:
                 self._count(spell)
             spell = self._spell = Spell(at, gap, tainted=self._paused(at))
-        elif gap < FLIGHT_GAP_SECONDS or not self._flight_was_full(spell.end):
-            spell.seconds += gap
-            if gap > spell.longest_gap:
-                spell.longest_gap = gap
-        if gap >= FLIGHT_GAP_SECONDS:
-            self._flight_bytes, self._flight_began = 0, at
-        self._flight_bytes += size
+            if gap >= FLIGHT_GAP_SECONDS:
+                self._flight_bytes, self._flight_began = 0, at
+            self._flight_bytes += size
+        else:
+            self._extend(spell, [at], [size])
         if waited > self._waited:
             spell.tainted |= waited - self._waited > JITTER_SECONDS
             self._waited = waited
         spell.end, spell.mid_event = at, mid_event
-        spell.events += events
-        spell.paced_events += outputs.count(Output.TEXT)
-        spell.reasoning_events += outputs.count(Output.REASONING)
-        spell.tool_events += outputs.count(Output.TOOL_CALL)
+        spell.count(outputs)
+
+    def add_steady(self, output: Output, times: list[float], sizes: list[int]) -> None:
+        """The same as `add` for each of these reads, provided that they were steady."""
+        assert self._spell is not None
+        self._extend(self._spell, times, sizes)
+        self._spell.mid_event = False
+        self._spell.count([output] * len(times))
 
     def close(self, reasoning_in_full: bool) -> Totals:
         if self._spell:
@@ -217,5 +228,17 @@ class Bursts:
             else spell
         )
 
-    def _flight_was_full(self, ended: float) -> bool:
-        return self._flight_bytes >= FLIGHT_BYTES and ended - self._flight_began < LONGEST_FLIGHT_SECONDS
+    def _extend(self, spell: Spell, times: list[float], sizes: list[int]) -> None:
+        """By reads with no silence before any of them."""
+        end, flight_bytes, flight_began = spell.end, self._flight_bytes, self._flight_began
+        for at, size in zip(times, sizes, strict=True):
+            gap, is_round_trip = at - end, False
+            if gap >= FLIGHT_GAP_SECONDS:
+                is_round_trip = flight_bytes >= FLIGHT_BYTES and end - flight_began < LONGEST_FLIGHT_SECONDS
+                flight_bytes, flight_began = 0, at
+            if not is_round_trip:
+                spell.seconds += gap
+                if gap > spell.longest_gap:
+                    spell.longest_gap = gap
+            end, flight_bytes = at, flight_bytes + size
+        spell.end, self._flight_bytes, self._flight_began = end, flight_bytes, flight_began
