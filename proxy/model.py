@@ -6,7 +6,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, dataclass_transform
 
 RECORD_FORMAT = 1
 # Stands for every name past a cap.
@@ -41,6 +41,15 @@ UpstreamReason = Literal[
 T = TypeVar("T")
 # Work that grows with its input is a generator, which yields wherever its caller may pause it to serve streams.
 Steps = Generator[None, None, T]
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def immutable(cls: type[T]) -> type[T]:
+    """A dataclass that mypy holds frozen, for those that are made on every call.
+
+    One that is frozen at run time sets each field through `object.__setattr__`, and takes five times as long to make.
+    """
+    return dataclass(slots=True, unsafe_hash=True)(cls)
 
 
 def run_steps(steps: Steps[T]) -> T:
@@ -154,7 +163,7 @@ Shed = Literal["comparison", "reading"]
 ReasoningView = Literal["streamed", "summarised", "hidden"]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Timing:
     upload_seconds: float | None = None
     connect_seconds: float | None = None
@@ -171,7 +180,7 @@ class Timing:
     duration_seconds: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Targets:
     """What the configuration held this call's route and model to. None where it set nothing."""
 
@@ -179,7 +188,7 @@ class Targets:
     duration_seconds: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ServerTiming:
     """The server's own account of a call, where it gives one."""
 
@@ -188,7 +197,7 @@ class ServerTiming:
     decode_seconds: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Usage:
     """Input includes cached tokens and output includes reasoning, whatever the provider's own arithmetic."""
 
@@ -199,7 +208,7 @@ class Usage:
     reasoning_tokens: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Gaps:
     count: int = 0
     sum_seconds: float = 0.0
@@ -207,7 +216,7 @@ class Gaps:
     buckets: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Buffering:
     verdict: Literal["streamed", "buffered", "unknown"] = "unknown"
     pattern: Pattern | None = None
@@ -223,7 +232,7 @@ class Buffering:
     added_delay_seconds: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Layout:
     """Sizes and places in a prompt, in tokens. They are the provider's count shared out over the text."""
 
@@ -235,7 +244,7 @@ class Layout:
     resent: tuple[tuple[int, int], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Cache:
     result: Literal["hit", "miss", "cold", "unknown"] = "unknown"
     cause: Cause | None = None
@@ -256,7 +265,7 @@ class Cache:
     estimated_layout: Layout | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Cost:
     """In US dollars, at list prices or the user's own."""
 
@@ -271,8 +280,10 @@ Span = tuple[float, float, int]
 Silence = tuple[SilenceKind, float, float]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Call:
+    """The observer and then the recorder fill it in, each in place. Once it reaches an output, nothing changes it."""
+
     format: int = RECORD_FORMAT
     id: str
     started_at: str
@@ -343,7 +354,7 @@ class Call:
         return self.generation and self.streamed and gave_up and not self.timeline and not unread
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Hanging:
     """A call that is still in flight, and has been silent past its threshold."""
 
