@@ -3,6 +3,8 @@
 `None` always means unknown, never zero. No field here may hold a prompt, a completion or a credential.
 """
 
+# ruff: noqa: RUF009 (Ruff cannot see that the defaults are `immutable`.)
+
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
