@@ -3,14 +3,16 @@
 import logging
 import os
 import threading
+from collections import deque
 from pathlib import Path
-from queue import SimpleQueue
 
 from proxy.errors import CannotRun
 
 MAX_WAITING_LINES = 10_000
-# After each write the thread waits for the interpreter's lock, so line by line it falls behind a busy relay.
+# About a megabyte.
 LINES_A_WRITE = 500
+# Waking the thread costs far more than a line, so it rests this long after a write. A kill can lose that much.
+REST_SECONDS = 0.1
 CLOSE_SECONDS = 5
 REOPEN = b""
 
@@ -24,7 +26,9 @@ class CallLog:
             self._open()
         except OSError as error:
             raise CannotRun(f"log: cannot append to {path} ({error.strerror}); name a writable file") from None
-        self._waiting: SimpleQueue[bytes | None] = SimpleQueue()
+        self._waiting: deque[bytes] = deque()
+        self._has_work, self._is_hurried = threading.Event(), threading.Event()
+        self._closing = False
         # One count a thread, so that neither needs a lock.
         self._overflowed = self._unwritten = 0
         self._writer = threading.Thread(target=self._write_all, name="call-log", daemon=True)
@@ -35,18 +39,28 @@ class CallLog:
         return self._overflowed + self._unwritten
 
     def add(self, record: bytes) -> None:
-        if self._waiting.qsize() < MAX_WAITING_LINES:
-            self._waiting.put(record)
-        else:
+        if len(self._waiting) >= MAX_WAITING_LINES:
             self._overflowed += 1
+            return
+        self._waiting.append(record)
+        if len(self._waiting) == LINES_A_WRITE:
+            self._hurry()
+        elif not self._has_work.is_set():
+            self._has_work.set()
 
     def reopen(self) -> None:
         """After the lines so far, for a log that has been rotated."""
-        self._waiting.put(REOPEN)
+        self._waiting.append(REOPEN)
+        self._hurry()
 
     def close(self) -> None:
-        self._waiting.put(None)
+        self._closing = True
+        self._hurry()
         self._writer.join(CLOSE_SECONDS)
+
+    def _hurry(self) -> None:
+        self._is_hurried.set()
+        self._has_work.set()
 
     def _open(self) -> None:
         self._file = self._path.open("ab", buffering=0)
@@ -58,18 +72,28 @@ class CallLog:
                 self._torn = existing.read(1) != b"\n"
 
     def _write_all(self) -> None:
+        while not self._closing:
+            self._has_work.wait()
+            self._has_work.clear()
+            self._write_waiting()
+            if len(self._waiting) < LINES_A_WRITE:
+                self._is_hurried.wait(REST_SECONDS)
+            self._is_hurried.clear()
+        self._write_waiting()
+        self._file.close()
+
+    def _write_waiting(self) -> None:
         records: list[bytes] = []
-        while (record := self._waiting.get()) is not None:
-            if record != REOPEN:
+        # Lines that come meanwhile wait for the next turn, or a busy relay would have them written one by one.
+        for _ in range(len(self._waiting)):
+            if (record := self._waiting.popleft()) != REOPEN:
                 records.append(record)
-                if len(records) < LINES_A_WRITE and not self._waiting.empty():
-                    continue
-            self._write(records)
-            records.clear()
+            if record == REOPEN or len(records) == LINES_A_WRITE:
+                self._write(records)
+                records.clear()
             if record == REOPEN:
                 self._reopen()
         self._write(records)
-        self._file.close()
 
     def _reopen(self) -> None:
         old = self._file
