@@ -15,11 +15,11 @@ UNCACHED = ("cache_write_1h", "cache_write", "input")
 
 
 def dollars(quantities: Quantities, rates: Rates) -> float:
-    parts = (
+    parts = [
         amount * _rate(name, rates) / (1000 if name == SEARCHES else MILLION)
         for name, amount in quantities.items()
         if amount
-    )
+    ]
     return round(sum(parts, 0.0), DECIMAL_PLACES)
 
 
@@ -45,7 +45,8 @@ def with_premium(rates: Rates, factor: float) -> Rates:
 
 
 def _rate(name: str, rates: Rates) -> float:
-    rate = rates.get(name, rates.get("input") if name in AS_INPUT else None)
-    if rate is None:
-        raise Unpriced(f"no rate for {name}")
-    return rate
+    if name in rates:
+        return rates[name]
+    if name in AS_INPUT and "input" in rates:
+        return rates["input"]
+    raise Unpriced(f"no rate for {name}")

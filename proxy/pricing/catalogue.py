@@ -59,7 +59,7 @@ def _billed_name(provider: str | None, requested: str, served: str) -> str:
 
 def listed_rates(model: ListedModel, tier: str, at: datetime, input_tokens: int) -> Rates:
     """`at` is in UTC."""
-    standard = next((tariff for tariff in reversed(model.standard) if _holds(tariff, at)), model.standard[0])
+    standard = _in_force(model.standard, at)
     rates = _for_prompt(standard, input_tokens)
     if tier == STANDARD:
         return rates
@@ -71,6 +71,13 @@ def listed_rates(model: ListedModel, tier: str, at: datetime, input_tokens: int)
     for tariff in reversed(tariffs):
         rates = rates | _for_prompt(tariff, input_tokens)
     return rates
+
+
+def _in_force(tariffs: tuple[Tariff, ...], at: datetime) -> Tariff:
+    for tariff in reversed(tariffs):
+        if _holds(tariff, at):
+            return tariff
+    return tariffs[0]
 
 
 def _for_prompt(tariff: Tariff, input_tokens: int) -> Rates:

@@ -1,6 +1,7 @@
 """Gives a finished call its cost."""
 
 from datetime import datetime
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from proxy.cache.judging.rules import Rules
@@ -8,7 +9,7 @@ from proxy.dialects.charges import ANY_REGION, STANDARD
 from proxy.model import Call, Cost, ServerTiming
 from proxy.observe.billing import Billing
 from proxy.pricing import arithmetic
-from proxy.pricing.catalogue import Catalogue, listed_rates
+from proxy.pricing.catalogue import MAX_REMEMBERED, Catalogue, listed_rates
 from proxy.pricing.lists import PriceLists, Rates, Unpriced
 from proxy.pricing.own import OwnPriceTables, own_rates
 from proxy.pricing.quantities import quantities_of
@@ -16,13 +17,16 @@ from proxy.settings.schema import Settings
 
 # By Anthropic's `inference_geo`. Older models say "not_available", and have one price everywhere.
 REGION_PREMIUMS = {None: 1.0, ANY_REGION: 1.0, "not_available": 1.0, "us": 1.1}
+NO_SERVER_TIMING = ServerTiming()
+NO_COST = Cost()
+USUAL = (None, STANDARD)
 
 
 class Pricer:
     def __init__(self, settings: Settings, lists: PriceLists, rules: Rules) -> None:
         self._catalogue = Catalogue(lists)
         self._own = OwnPriceTables(settings)
-        self._rules = rules
+        self._rule_of = lru_cache(MAX_REMEMBERED)(rules.of)
 
     def reload(self, settings: Settings) -> None:
         self._own = OwnPriceTables(settings)
@@ -32,7 +36,7 @@ class Pricer:
         try:
             return self.price(call, billing)
         except Unpriced:
-            return Cost()
+            return NO_COST
 
     def price(self, call: Call, billing: Billing | None) -> Cost:
         """Raises Unpriced, with the reason."""
@@ -47,7 +51,7 @@ class Pricer:
             raise Unpriced("several models did the work")
         host, tier = _host_of(call, billing), _tier_of(billing)
         rates = own_rates(own, tier) if own else self._listed_rates(call, billing, host, tier)
-        rule = self._rules.of(call.route, call.model, call.served_model, call.dialect, host)
+        rule = self._rule_of(call.route, call.model, call.served_model, call.dialect, host)
         quantities = quantities_of(call, billing, rule, rates)
         return Cost(arithmetic.dollars(quantities, rates), arithmetic.dollars_lost(call.cache, quantities, rates))
 
@@ -69,7 +73,7 @@ class Pricer:
         if provider := self._catalogue.provider_at(host):
             return provider
         # Only a server that runs the model itself has timings to report, and it may give the model any name.
-        if call.dialect == "ollama" or call.server != ServerTiming():
+        if call.dialect == "ollama" or call.server != NO_SERVER_TIMING:
             raise Unpriced("the model is self-hosted")
         # Nobody else counts billed units.
         return "cohere" if call.dialect == "cohere" else None
@@ -85,6 +89,8 @@ def _host_of(call: Call, billing: Billing) -> str:
 def _tier_of(billing: Billing) -> str:
     """The one that the answer names. A provider may serve a call on another tier than the request's."""
     asked, charges = billing.order.asks_for, billing.charges
+    if charges.tier in USUAL and charges.speed in USUAL and not (asked.tier or asked.speed):
+        return STANDARD
     # The two are chosen apart, so a standard tier says nothing of the speed.
     if (asked.tier and charges.tier is None) or (asked.speed and charges.speed is None):
         raise Unpriced("the answer does not name its tier")

@@ -26,7 +26,7 @@ def quantities_of(call: Call, billing: Billing, rule: Rule, rates: Rates) -> Qua
     read, written = (0, 0) if charges.billed_usage else _cache_counts(call, billing, rule, rates)
     hour_writes = _hour_writes(written, billing, rates)
     audio, cached_audio = _input_audio(charges, read)
-    output_media = _output_media(charges, rates)
+    output_audio, output_image = _output_media(charges, rates)
     quantities = {
         "input": usage.input_tokens - read - written - (audio - cached_audio),
         "input_audio": audio - cached_audio,
@@ -34,8 +34,9 @@ def quantities_of(call: Call, billing: Billing, rule: Rule, rates: Rates) -> Qua
         "cache_read_audio": cached_audio,
         "cache_write": written - hour_writes,
         "cache_write_1h": hour_writes,
-        "output": output - sum(output_media.values()),
-        **output_media,
+        "output": output - output_audio - output_image,
+        "output_audio": output_audio,
+        "output_image": output_image,
         "thousand_web_searches": charges.web_searches or 0,
     }
     if min(quantities.values()) < 0:
@@ -47,10 +48,11 @@ def _cache_counts(call: Call, billing: Billing, rule: Rule, rates: Rates) -> tup
     """The tokens read and written. Where there is no rate for them they cost the same as any, and need no count."""
     read = call.usage.cache_read_tokens if call.cache.cached_tokens is None else call.cache.cached_tokens
     written = call.usage.cache_write_tokens
-    if call.generation and _may_have_used_the_cache(call, billing, rule):
-        if read is None and "cache_read" in rates and _may_have_read(call, rule):
+    lacks_reads, lacks_writes = read is None and "cache_read" in rates, written is None and "cache_write" in rates
+    if (lacks_reads or lacks_writes) and call.generation and _may_have_used_the_cache(call, billing, rule):
+        if lacks_reads and _may_have_read(call, rule):
             raise Unpriced("no count of cached tokens")
-        if written is None and "cache_write" in rates and _may_have_written(call, rule):
+        if lacks_writes and _may_have_written(call, rule):
             raise Unpriced("no count of cache writes")
     return read or 0, written or 0
 
@@ -106,8 +108,9 @@ def _input_audio(charges: Charges, read: int) -> tuple[int, int]:
     return audio, charges.cached_audio_tokens or 0
 
 
-def _output_media(charges: Charges, rates: Rates) -> Quantities:
-    counts = {"output_audio": charges.output_audio_tokens, "output_image": charges.output_image_tokens}
-    if any(tokens is None and name in rates for name, tokens in counts.items()):
+def _output_media(charges: Charges, rates: Rates) -> tuple[int, int]:
+    """Its audio and its images."""
+    audio, image = charges.output_audio_tokens, charges.output_image_tokens
+    if (audio is None and "output_audio" in rates) or (image is None and "output_image" in rates):
         raise Unpriced("the output is not split into text, audio and images")
-    return {name: tokens or 0 for name, tokens in counts.items()}
+    return audio or 0, image or 0
