@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from time import monotonic
+from time import monotonic, time
 from typing import Any, NamedTuple, get_args
 
 from prometheus_client import ProcessCollector
@@ -32,6 +32,7 @@ def prompt_size(tokens: int | None) -> str:
 class Metrics:
     def __init__(self, buckets: Buckets, max_label_sets: int, log_lines_lost: Callable[[], int]) -> None:
         self._count_log_lines_lost = log_lines_lost
+        self._history: tuple[Callable[[], bool], Callable[[], int]] | None = None
         self._label_sets = LabelSets(max_label_sets, self._forget)
         self._process = ProcessCollector(registry=None)
         wait, gap = buckets.first_token_seconds, buckets.gap_seconds
@@ -137,11 +138,9 @@ class Metrics:
     def count_lost_records(self, count: int) -> None:
         self.records_lost.add((), count)
 
-    def count_history_losses(self, count: int) -> None:
-        self.history_records_lost.add((), count)
-
-    def set_history_up(self, up: bool) -> None:
-        self.history_up.series[()] = int(up)
+    def watch_history(self, is_up: Callable[[], bool], count_lost: Callable[[], int]) -> None:
+        """They are asked at each scrape."""
+        self._history = is_up, count_lost
 
     def count_output_error(self, output: str) -> None:
         self.output_errors.add((output,))
@@ -156,7 +155,7 @@ class Metrics:
     def add(self, call: Call) -> None:
         labels = self._label_sets.of(call)
         status = "none" if call.status is None else str(call.status)
-        self.requests.add((*labels, call.outcome.value, status))
+        self.requests.add((*labels, call.outcome, status))
         self.retries.add(labels, (call.attempt or 1) > 1)
         self.observer_errors.add((call.dialect,), call.observer_errors)
         self.proxy_wait.add((call.route,), call.timing.proxy_wait_seconds)
@@ -181,7 +180,7 @@ class Metrics:
 
     def _add_timing(self, call: Call, labels: LabelSet) -> None:
         timing = call.timing
-        link = {"call_id": call.id} | ({"trace_id": call.trace_id} if call.trace_id else {})
+        link = call.id, call.trace_id, time()
         self.first_token.observe(labels, timing.first_token_seconds, link)
         self.first_text.observe(labels, timing.first_text_seconds, link)
         by_prompt = (*labels[:2], prompt_size(call.usage.input_tokens), call.cache.result)
@@ -190,7 +189,7 @@ class Metrics:
         self.longest_gap.observe(labels, timing.longest_gap_seconds, link)
         self.per_token.observe(labels, timing.per_output_token_seconds)
         if call.generation and call.outcome in COMPLETED:
-            self.duration.observe((*labels, str(call.streamed).lower()), timing.duration_seconds, link)
+            self.duration.observe((*labels, "true" if call.streamed else "false"), timing.duration_seconds, link)
         if call.generation and call.stream_requested:
             self.abandoned_wait.tally(labels)
         if call.abandoned:
@@ -207,14 +206,15 @@ class Metrics:
 
     def _add_verdict(self, verdict: Verdict, labels: LabelSet, measure: str) -> None:
         by_measure = (*labels, measure)
-        if verdict.target_seconds is None:
+        target_seconds, missed = verdict
+        if target_seconds is None:
             self.target.series.pop(by_measure, None)  # a reload may have removed the target
             return
-        self.target_calls.add(by_measure, verdict.missed is not None)
-        self.target_misses.add(by_measure, bool(verdict.missed))
+        self.target_calls.add(by_measure, missed is not None)
+        self.target_misses.add(by_measure, bool(missed))
         # The models that share the overflow label have no one target.
         if OTHER not in labels:
-            self.target.series[by_measure] = verdict.target_seconds
+            self.target.series[by_measure] = target_seconds
 
     def _add_usage(self, call: Call, labels: LabelSet) -> None:
         usage = call.usage
@@ -258,8 +258,11 @@ class Metrics:
         self.stalled.series = {(route,): now.stalled for route, now in live.items()}
         self.label_overflow.series = {(): self._label_sets.overflowed}
         self.log_lines_lost.series = {(): self._count_log_lines_lost()}
+        if self._history:
+            is_up, count_lost = self._history
+            self.history_up.series, self.history_records_lost.series = {(): is_up()}, {(): count_lost()}
         page: list[bytes] = []
         for family in self.families:
             yield from family.render(encoder, page)
-        page += (encode(metric, encoder) for metric in self._process.collect())
+        page.append(encode(self._process.collect(), encoder))
         return b"".join([*page, b"# EOF\n" * is_openmetrics(encoder)])

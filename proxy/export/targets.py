@@ -1,7 +1,5 @@
 """How a call fared against each of its targets, by the same rules as the report."""
 
-from typing import NamedTuple
-
 from proxy.model import (
     DEFAULT_FIRST_TOKEN_TARGET_SECONDS,
     Call,
@@ -10,12 +8,8 @@ from proxy.model import (
     misses_first_token_target,
 )
 
-
-class Verdict(NamedTuple):
-    # None if the call is held to no target.
-    target_seconds: float | None
-    # None if the call does not show it either way.
-    missed: bool | None
+# The target in seconds, None if the call is held to none; and whether it missed it, None if the call does not show.
+Verdict = tuple[float | None, bool | None]
 
 
 def first_token_verdict(call: Call) -> Verdict:
@@ -28,11 +22,11 @@ def first_token_verdict(call: Call) -> Verdict:
         before_decoding(
             first_token, timing.first_text_seconds, timing.per_output_token_seconds, reasoning_tokens, view
         ),
-        timing.duration_seconds if call.abandoned else None,
+        timing.duration_seconds if first_token is None and call.abandoned else None,
     )
-    return Verdict(target or DEFAULT_FIRST_TOKEN_TARGET_SECONDS, missed)
+    return target or DEFAULT_FIRST_TOKEN_TARGET_SECONDS, missed
 
 
 def duration_verdict(call: Call) -> Verdict:
     target = call.targets.duration_seconds
-    return Verdict(target, misses_duration_target(target, call.timing.duration_seconds, call.outcome))
+    return target, misses_duration_target(target, call.timing.duration_seconds, call.outcome)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from math import inf
 from time import monotonic
 from typing import Any
@@ -33,7 +34,7 @@ class Database(ABC):
     def insert(self, table: str, rows: Sequence[Row], on_conflict: str = "") -> None:
         """In one statement, since each statement costs a round trip and a wait for the interpreter's lock."""
         places = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
-        self.execute(f"INSERT INTO {table} VALUES {places} {on_conflict}", [value for row in rows for value in row])
+        self.execute(f"INSERT INTO {table} VALUES {places} {on_conflict}", list(chain.from_iterable(rows)))
 
     @abstractmethod
     def _execute(self, sql: str, params: Sequence[object]) -> list[Row]: ...

@@ -2,9 +2,13 @@
 
 A checkpoint in the store holds the Watch as it was after a certain call, so a restart or a command reads only the calls
 since. Every replica follows all calls, so any one's checkpoint serves the others. It is only a cache.
+
+This process's writer offers the calls that it has just stored, already parsed. That too is only a short cut: whatever
+was not offered, such as another replica's calls, is read from the store.
 """
 
 import zlib
+from collections import deque
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any, NamedTuple
@@ -12,16 +16,19 @@ from typing import Any, NamedTuple
 from proxy.diagnose.figures import figures_of
 from proxy.diagnose.findings import Hanging, Watch
 from proxy.diagnose.findings.finding import ranked
+from proxy.diagnose.group import usable_start
+from proxy.diagnose.record import Record, read_record
 from proxy.history import calls
 from proxy.history.engine import Database
 from proxy.history.giving_way import giving_way
-from proxy.history.planning import usable
 from proxy.model import Steps
 
 # With no checkpoint, or one far behind, the Watch skips to this many calls before the newest: some seconds of work.
 MAX_CALLS_BEHIND = 50_000
 # A reader waits for one turn of a thread that is catching up: about a hundredth of a second.
 CALLS_A_TURN = 100
+# A few megabytes, held only while the Watch is behind.
+MAX_OFFERS = 12
 # Compressing takes a processor from the relay, and a checkpoint is replaced within a minute.
 QUICKEST_COMPRESSION = 1
 CATCHING_UP = "The findings are still catching up with the history, and do not cover its newest calls yet."
@@ -39,6 +46,14 @@ class Checkpoint(NamedTuple):
         )
 
 
+class Offer(NamedTuple):
+    """Calls that were stored together, and so have consecutive numbers."""
+
+    first_sequence: int
+    # None for a call whose figures are out of range.
+    records: Sequence[Record | None]
+
+
 class Follower:
     """Several threads may share one."""
 
@@ -48,22 +63,58 @@ class Follower:
         self._lock = Lock()
         self._watch = Watch()
         self._has_loaded = False
+        self._offers: deque[Offer] = deque(maxlen=MAX_OFFERS)
         # Of the last call that the Watch was given.
         self.sequence = 0
         # Whether it has passed over calls that are still in the history.
         self.skipped = False
 
+    def is_at(self, sequence: int | None) -> bool:
+        return self._has_loaded and self.sequence == sequence
+
+    def offer(self, offer: Offer) -> None:
+        self._offers.append(offer)
+
+    def keep_up(self) -> Steps[None]:
+        """Takes an offer or two, so that a backlog shrinks. It needs no store, and never waits for a reader."""
+        if self._has_loaded and self._lock.acquire(blocking=False):
+            try:
+                yield from self._take_offer()
+                yield from self._take_offer()
+            finally:
+                self._lock.release()
+
     def catch_up(self, db: Database) -> Steps[None]:
         """A failure part of the way loses nothing: the next time goes on from there."""
         last = self._find_place(db)
-        while (read_after := self.sequence) < last and (rows := calls.after(db, read_after, CALLS_A_TURN)):
+        while self.sequence < last:
+            with self._lock:
+                if (yield from self._take_offer()):
+                    continue
+            read_after = self.sequence
+            if not (rows := calls.after(db, read_after, CALLS_A_TURN)):
+                return
             with self._lock:
                 # Another thread may have given the Watch these calls meanwhile.
                 for sequence, line in rows if self.sequence == read_after else ():
-                    self.sequence = sequence
-                    for record, started_at in usable([line]):
-                        self._watch.add(record, started_at, figures_of(record))
+                    self._take(sequence, read_record(line))
                     yield
+
+    def _take_offer(self) -> Steps[bool]:
+        """The oldest, unless calls before it are missing. The caller holds the lock."""
+        if not self._offers or self._offers[0].first_sequence > self.sequence + 1:
+            return False
+        offer = self._offers.popleft()
+        for sequence, record in enumerate(offer.records, offer.first_sequence):
+            if sequence == self.sequence + 1:
+                self._take(sequence, record)
+                yield
+        return True
+
+    def _take(self, sequence: int, record: Record | None) -> None:
+        self.sequence = sequence
+        if record and (started_at := usable_start(record)) is not None:
+            self._watch.add(record, started_at, figures_of(record))
 
     def prepare(self, db: Database) -> Steps[list[str]]:
         """Catches up for a reader, unless that would keep it waiting. Gives notes on what the findings lack."""
@@ -104,3 +155,4 @@ class Follower:
             watch = None
         self._watch, self.sequence = (Watch(), 0) if watch is None else (watch, rows[0][0])
         self._has_loaded = True
+        self._offers.clear()

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from proxy.history.calls import totals
 from proxy.history.database import store_at
 from proxy.history.engine import Database, Unavailable
-from proxy.history.following import Checkpoint
+from proxy.history.following import Checkpoint, Follower
 from proxy.history.giving_way import loop_goes_first
 from proxy.history.log_tail import last_lines
 from proxy.history.readers import Readers
@@ -26,13 +26,10 @@ QUERY_SECONDS = 10
 # A start waits this long for the log's tail. The rest of a very long one is read while calls are relayed.
 READ_BACK_SECONDS = 3
 CATCH_UP_POLL_SECONDS = 0.002
-HEALTH_SECONDS = 0.25
 
 
 class Health(Protocol):
-    def count_history_losses(self, count: int, /) -> None: ...
-
-    def set_history_up(self, up: bool, /) -> None: ...
+    def watch_history(self, is_up: Callable[[], bool], count_lost: Callable[[], int], /) -> None: ...
 
 
 class Queryable(Protocol):
@@ -42,6 +39,12 @@ class Queryable(Protocol):
 
     @property
     def retention(self) -> Retention | None: ...
+
+    @property
+    def last_sequence(self) -> int | None:
+        """Of the newest call, as of a second ago at most. None where only a query can tell."""
+
+    def offer_calls_to(self, follower: Follower) -> None: ...
 
     async def query(self, function: Callable[[Database], T], seconds: float = ...) -> T: ...
 
@@ -67,6 +70,13 @@ class History:
     @property
     def name(self) -> str:
         return self._store.name
+
+    @property
+    def last_sequence(self) -> int | None:
+        return self._writer.last_sequence
+
+    def offer_calls_to(self, follower: Follower) -> None:
+        self._writer.follower = follower
 
     def add(self, call: Call, record: bytes) -> None:
         self._writer.add(record)
@@ -108,13 +118,12 @@ class History:
 
     @asynccontextmanager
     async def running(self, health: Health) -> AsyncIterator[None]:
-        reporting = asyncio.create_task(self._report(health))
+        health.watch_history(lambda: self._writer.trouble is None, lambda: self._writer.lost)
         try:
             await self._wait_for_writer(lambda: self._writer.has_read_back, monotonic() + READ_BACK_SECONDS)
             with loop_goes_first():
                 yield
         finally:
-            reporting.cancel()
             self.close()
 
     def close(self) -> None:
@@ -127,13 +136,3 @@ class History:
             self._writer.hurry()
             await asyncio.sleep(CATCH_UP_POLL_SECONDS)
         return done()
-
-    async def _report(self, health: Health) -> None:
-        """From the event loop, which owns the metrics."""
-        counted = 0
-        while True:
-            lost = self._writer.lost
-            health.count_history_losses(lost - counted)
-            health.set_history_up(self._writer.trouble is None)
-            counted = lost
-            await asyncio.sleep(HEALTH_SECONDS)

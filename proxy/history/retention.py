@@ -1,6 +1,7 @@
 """How much of a history is kept. Each limit prunes one small batch at a time, so that new calls never wait long."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from proxy.history import storing
 from proxy.history.calls import totals
@@ -20,6 +21,8 @@ class Newest:
     """For the history in memory."""
 
     calls: int
+    # It holds exactly that many, so every batch prunes.
+    calls_between_prunes: ClassVar[int] = 1
 
     @property
     def summary_bytes(self) -> int:
@@ -35,6 +38,8 @@ class Newest:
 class AgeAndSize:
     days: float
     megabytes: int
+    # Asking for the size costs as much as storing a small batch, and FULL_SHARE leaves room for these.
+    calls_between_prunes: ClassVar[int] = storing.CALLS_A_BATCH // 2
 
     @property
     def summary_bytes(self) -> int:

@@ -38,12 +38,16 @@ class SavedHistory:
 
     in_memory = False
     retention: Retention | None = None
+    last_sequence: int | None = None
 
     def __init__(self, source: str) -> None:
         """Raises CannotRun unless there is a history there that this release can read."""
         open_for_reading(source).close()
         self._store = store_at(source)
         self._readers = Readers(self._store)
+
+    def offer_calls_to(self, follower: Follower) -> None:
+        """It stores none."""
 
     async def query(self, function: Callable[[Database], T], seconds: float = QUERY_SECONDS) -> T:
         return await self._readers.run(function, monotonic() + seconds)

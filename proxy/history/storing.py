@@ -18,7 +18,9 @@ from proxy.history import summaries
 from proxy.history.calls import totals
 from proxy.history.conditions import ALWAYS, Condition, during, minute_of
 from proxy.history.engine import Database, Row
+from proxy.history.giving_way import giving_way
 from proxy.history.schema import SYMPTOM_BITS, stored_text
+from proxy.model import Steps
 
 # Few enough that a transaction takes milliseconds, and a statement stays far below the limit on parameters.
 CALLS_A_BATCH = 200
@@ -51,31 +53,48 @@ def entry_of(line: bytes, pack: Callable[[bytes], bytes] = bytes) -> Entry | Non
         return None
 
 
-def add(db: Database, entries: Sequence[Entry]) -> None:
-    """At most CALLS_A_BATCH, with their summaries: all of them or none."""
+def add(db: Database, entries: Sequence[Entry]) -> int:
+    """At most CALLS_A_BATCH, with their summaries: all of them or none. Returns the first one's sequence number."""
     size = sum(len(entry.stored) + OVERHEAD_BYTES for entry in entries)
+    described = giving_way(_described(entries))
     with db.transaction():
         db.execute(
             "UPDATE totals SET last_sequence = last_sequence + ?, calls = calls + ?, call_bytes = call_bytes + ?",
             [len(entries), len(entries), size],
         )
-        last = totals(db).last_sequence
+        first = totals(db).last_sequence - len(entries) + 1
         calls: list[Row] = []
         label_sets: dict[int, Row] = {}
         minutes: dict[int, list[int]] = {}
-        for sequence, (record, started_at, stored, _) in enumerate(entries, last - len(entries) + 1):
-            names = record.route, record.model, record.tag, record.release
-            label_set, labels = _label_set(*(name if isinstance(name, str) else None for name in names))
+        for sequence, (entry, (label_set, labels, columns)) in enumerate(zip(entries, described, strict=True), first):
             label_sets[label_set] = label_set, sequence, *labels
-            minutes.setdefault(minute_of(started_at), []).append(sequence)
-            symptoms = sum(bit for bit, shows in _SYMPTOM_TESTS if shows(record))
-            keys = map(stored_text, (record.id, record.session, record.run, record.trace_id))
-            kinds = map(stored_text, (record.prompt_kind, record.upstream))
-            calls.append((sequence, started_at, label_set, symptoms, *keys, stored, *kinds))
+            minutes.setdefault(minute_of(entry.started_at), []).append(sequence)
+            calls.append((sequence, entry.started_at, label_set, *columns))
         db.insert("calls", calls)
         db.insert("label_sets", list(label_sets.values()), _RENEW_LABEL_SET)
         db.insert("minutes", [(minute, own[0], own[-1]) for minute, own in minutes.items()], _WIDEN_MINUTE)
         summaries.add(db, [entry.record for entry in entries if entry.sound])
+    return first
+
+
+def _described(entries: Sequence[Entry]) -> Steps[list[tuple[int, Row, Row]]]:
+    """For each, the number of its labels, the labels, and its columns in `calls` from `symptoms` on."""
+    described = []
+    for record, _, stored, _ in entries:
+        names = [name if isinstance(name, str) else None for name in (record.model, record.tag, record.release)]
+        columns = (
+            sum([bit for bit, shows in _SYMPTOM_TESTS if shows(record)]),
+            stored_text(record.id),
+            stored_text(record.session),
+            stored_text(record.run),
+            stored_text(record.trace_id),
+            stored,
+            stored_text(record.prompt_kind),
+            stored_text(record.upstream),
+        )
+        described.append((*_label_set(record.route, *names), columns))
+        yield
+    return described
 
 
 def take_turn(db: Database) -> None:

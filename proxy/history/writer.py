@@ -13,8 +13,9 @@ from time import monotonic, time
 
 from proxy.errors import CannotRun, printable, type_and_place
 from proxy.history import storing
+from proxy.history.calls import totals
 from proxy.history.engine import Database, Store, Unavailable
-from proxy.history.following import Checkpoint
+from proxy.history.following import Checkpoint, Follower, Offer
 from proxy.history.giving_way import giving_way, set_urgent
 from proxy.history.packing import Packer
 from proxy.history.retention import Newest, Retention
@@ -22,7 +23,7 @@ from proxy.model import Steps
 
 # Batches cost far less than single records. This is also about what a kill can lose.
 BATCH_SECONDS = 0.25
-# How often a store with nothing to write is pruned, and one that has failed is tried again.
+# How often a store with little to write is pruned, and one that has failed is tried again.
 UPKEEP_SECONDS = 1
 TIDY_SECONDS = 60
 # Some thousands of records: many seconds of heavy traffic.
@@ -50,6 +51,10 @@ class Writer:
         self.settled = self._settled_bytes = self._unwritten = 0
         self.has_read_back = False
         self.checkpoint: Checkpoint | None = None
+        self.follower: Follower | None = None
+        # Of the store's newest call, be it another replica's, as last seen.
+        self.last_sequence: int | None = None
+        self._calls_since_prune = 0
         self._failure: str | None = None
         self._busy_since = inf
         self._upkeep_at = self._tidy_at = 0.0
@@ -109,10 +114,19 @@ class Writer:
     def _write_batch(self) -> None:
         lines = [self._waiting.popleft() for _ in range(min(len(self._waiting), storing.CALLS_A_BATCH))]
         # A writer that is behind would lose records by pausing.
-        set_urgent(len(self._waiting) >= storing.CALLS_A_BATCH)
+        set_urgent(is_behind := len(self._waiting) >= storing.CALLS_A_BATCH)
         self._unwritten += len(lines) - self._store_and_prune(lines)
         self._settled_bytes += sum(map(len, lines))
         self.settled += len(lines)
+        if self.follower and not (is_behind or self._closing):
+            self._let_follow(self.follower)
+
+    def _let_follow(self, follower: Follower) -> None:
+        """Here, since the records are still in the processor's cache and no other thread need wake."""
+        try:
+            giving_way(follower.keep_up())
+        except Exception as error:
+            log.error("following the history failed with %s", type_and_place(error))
 
     def _store_and_prune(self, lines: list[bytes]) -> int:
         """Returns how many were stored."""
@@ -123,12 +137,13 @@ class Writer:
         try:
             db = self._connected()
             if entries := giving_way(self._entries(lines)):
-                storing.add(db, entries)
+                self._add(db, entries)
                 stored = len(entries)
             checkpoint, self.checkpoint = self.checkpoint, None
             if checkpoint:
                 checkpoint.store(db)
-            self._prune(db)
+            if monotonic() >= self._upkeep_at or self._calls_since_prune >= self._retention.calls_between_prunes:
+                self._prune(db)
         except CannotRun as error:
             self._fail(str(error))
         except Exception as error:
@@ -148,17 +163,25 @@ class Writer:
             yield
         return entries
 
+    def _add(self, db: Database, entries: list[storing.Entry]) -> None:
+        first = storing.add(db, entries)
+        self.last_sequence = first + len(entries) - 1
+        self._calls_since_prune += len(entries)
+        if self.follower:
+            self.follower.offer(Offer(first, [entry.record if entry.sound else None for entry in entries]))
+
     def _connected(self) -> Database:
         if self._db and not self._db.is_connected():
             self._disconnect()
         if self._db is None:
             self._db = self._store.open_for_writing()
             # Tidying writes, so it shows whether the store is really back.
-            self._tidy_at = 0
+            self._upkeep_at = self._tidy_at = 0
         return self._db
 
     def _prune(self, db: Database) -> None:
-        began = monotonic()
+        began, self._calls_since_prune = monotonic(), 0
+        self.last_sequence = totals(db).last_sequence
         while (more := self._retention.prune(db, time())) and monotonic() - began < PRUNING_SECONDS:
             pass
         self._upkeep_at = 0 if more else began + UPKEEP_SECONDS

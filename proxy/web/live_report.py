@@ -60,6 +60,7 @@ class LiveReport:
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         """Keeps the findings up with the calls, whether or not anyone asks. Enter it while the history runs."""
+        self._history.offer_calls_to(self.follower)
         task = asyncio.create_task(self._follow())
         try:
             yield
@@ -75,18 +76,25 @@ class LiveReport:
             try:
                 # The writer reports a store that is in trouble.
                 with suppress(Unavailable):
-                    if checkpoint := await self._history.query(self._catch_up):
+                    if self._has_work() and (checkpoint := await self._history.query(self._catch_up)):
                         self._save(checkpoint)
             except Exception as error:
                 log.error("following the history failed with %s", type_and_place(error))
             await asyncio.sleep(FOLLOW_SECONDS)
 
+    def _has_work(self) -> bool:
+        """Seldom, since the history's writer keeps the findings up with this proxy's own calls."""
+        return not self.follower.is_at(self._history.last_sequence) or self._checkpoint_is_due()
+
+    def _checkpoint_is_due(self) -> bool:
+        unsaved = abs(self.follower.sequence - self._saved_sequence)
+        is_old = monotonic() - self._saved_at >= CHECKPOINT_SECONDS
+        return not self._history.in_memory and (unsaved >= CHECKPOINT_CALLS or (unsaved > 0 and is_old))
+
     def _catch_up(self, db: Database) -> Checkpoint | None:
         """Gives a checkpoint when one is due."""
         giving_way(self.follower.catch_up(db))
-        unsaved = abs(self.follower.sequence - self._saved_sequence)
-        due = unsaved >= CHECKPOINT_CALLS or (unsaved and monotonic() - self._saved_at >= CHECKPOINT_SECONDS)
-        return self.follower.checkpoint() if due and not self._history.in_memory else None
+        return self.follower.checkpoint() if self._checkpoint_is_due() else None
 
     def _save(self, checkpoint: Checkpoint) -> None:
         self._history.save(checkpoint)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client.exposition import choose_encoder
 
 from proxy.export.metrics import Live, Metrics
@@ -16,8 +15,8 @@ def metrics_router(metrics: Metrics, live: Callable[[], dict[str, Live]], replic
     router = APIRouter()
 
     @router.get("/metrics")
-    async def scrape(accept: Annotated[str, Header()] = "") -> Response:
-        encoder, content_type = choose_encoder(accept)
+    async def scrape(request: Request) -> Response:
+        encoder, content_type = choose_encoder(request.headers.get("accept", ""))
         metrics.by_replica.refresh(replicas(), monotonic())
         page = await paced(metrics.render(encoder, live()))
         return Response(page, headers={"content-type": content_type})

@@ -1,0 +1,91 @@
+"""The findings are the same whether a call is offered by the writer or read from the store."""
+
+import random
+from time import time
+
+import pytest
+
+from proxy.diagnose.findings import Watch
+from proxy.history import calls, following, storing
+from proxy.history.following import Follower, Offer
+from proxy.model import Outcome, Timing, Usage, run_steps
+from tests.support.harness import until
+from tests.support.stored import line
+
+NOW = 1_800_000_000
+
+
+def call(number):
+    if number % 97 == 0:
+        return line(number, NOW + number, usage=Usage(10**15))
+    if number % 89 == 0:
+        return line(number, NOW + number, outcome="from_a_later_release")
+    if 200 <= number < 260:
+        return line(number, NOW + number, outcome=Outcome.HTTP_ERROR, status=502)
+    return line(number, NOW + number, timing=Timing(first_token_seconds=0.2, duration_seconds=1), usage=Usage(10))
+
+
+def stored(db, numbers):
+    entries = [storing.entry_of(call(number)) for number in numbers]
+    return Offer(storing.add(db, entries), [entry.record if entry.sound else None for entry in entries])
+
+
+def caught_up(db, follower=None):
+    run_steps((follower := follower or Follower()).catch_up(db))
+    return follower
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mix_of_offers_gaps_and_backlogs_gives_the_findings_of_the_store(db, seed):
+    draw, follower = random.Random(seed), caught_up(db)
+    for start in range(0, 500, 10):
+        offer = stored(db, range(start, start + 10))
+        # The others are another replica's.
+        if draw.random() < 0.8:
+            follower.offer(offer)
+        if draw.random() < 0.5:
+            run_steps(follower.keep_up())
+        if draw.random() < 0.1:
+            caught_up(db, follower)
+    assert caught_up(db, follower).checkpoint() == caught_up(db).checkpoint()
+    assert [found["kind"] for found in follower.findings(None, [])] == ["errors"]
+
+
+def test_a_backlog_of_offers_is_bounded_and_then_worked_off(db):
+    follower = caught_up(db)
+    for number in range(3 * following.MAX_OFFERS):
+        follower.offer(stored(db, [number]))
+    run_steps(follower.keep_up())
+    assert follower.sequence == 0
+    caught_up(db, follower)
+    for number in range(following.MAX_OFFERS):
+        follower.offer(last := stored(db, [100 + number]))
+        run_steps(follower.keep_up())
+    assert follower.is_at(last.first_sequence)
+
+
+async def test_a_proxy_follows_its_own_calls_without_reading_them_back(harness, tmp_path, monkeypatch):
+    proxy = await harness.proxy(history=str(tmp_path / "history.db"))
+    history, follower = proxy.service.records.history, proxy.service._live_report.follower
+    await until(lambda: follower.is_at(0))
+    monkeypatch.setattr(calls, "after", lambda *_: [])
+    await history.add_all(line(number, time()) for number in range(30))
+    await until(lambda: follower.is_at(30))
+
+
+async def test_a_proxy_follows_the_calls_of_another_unasked(harness, source, db):
+    proxy = await harness.proxy(history=source)
+    follower = proxy.service._live_report.follower
+    await until(lambda: follower.is_at(0))
+    storing.add(db, [storing.entry_of(line("elsewhere", time()))])
+    await until(lambda: follower.is_at(1))
+
+
+async def test_a_fault_in_the_findings_costs_no_record(harness, monkeypatch, caplog):
+    monkeypatch.setattr(Watch, "add", lambda *_: 1 / 0)
+    proxy = await harness.proxy()
+    for count in (1, 2):
+        await proxy.chat()
+        await proxy.calls(count)
+    await until(lambda: "following the history failed with ZeroDivisionError" in caplog.text)
+    assert (await proxy.metric("history_up"), await proxy.metric("history_records_lost_total")) == (1, 0)
