@@ -1,32 +1,31 @@
 """Follows each call from its arrival, through its first answer, to its cache verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
+
+from msgspec import structs
 
 from proxy.cache.call_updates import Answered, Arrived, CallUpdate, Finished, Forgotten
-from proxy.cache.comparing.comparison import compare
-from proxy.cache.comparing.index_keys import IndexKeys
+from proxy.cache.comparing.comparison import Candidates, compare, look_up
 from proxy.cache.comparing.look_back import LookBack
 from proxy.cache.comparing.memory import Memory
-from proxy.cache.comparing.overtaking import MAX_OVERTAKERS, was_overtaken
+from proxy.cache.comparing.new_prompt import NewPrompt, PromptAtHand
+from proxy.cache.comparing.one_at_a_time import OneAtATime
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.comparing.whereabouts import visits_of
-from proxy.cache.fingerprints.hashing import Hasher, utf8
-from proxy.cache.fingerprints.taking import take_fingerprint
-from proxy.cache.judging.audience import Audience
+from proxy.cache.digesting import Arrival as Arrival
+from proxy.cache.digesting import Digest, Digester
 from proxy.cache.judging.evidence import Evidence
 from proxy.cache.judging.lessons import learn_from
 from proxy.cache.judging.no_fault import RECENT_SECONDS
 from proxy.cache.judging.open_call import OpenCall
-from proxy.cache.judging.outline import Outline
 from proxy.cache.judging.rules import Rules
-from proxy.cache.judging.sizes import Sizes, is_whole
+from proxy.cache.judging.sizes import Sizes, estimated_tokens, is_whole
 from proxy.cache.judging.upstream import Upstream, Upstreams
 from proxy.cache.judging.verdict import judge
 from proxy.cache.lineage.conversations import Conversations
 from proxy.dialects.base import CacheClues
-from proxy.dialects.prompt import DEFAULT_TTL, MAX_SEGMENTS, Prompt
+from proxy.dialects.prompt import DEFAULT_TTL
 from proxy.model import Cache, Call, Outcome, Steps, Usage
 
 # A prompt whose cache lives long stays recent for this many of its lifetimes.
@@ -34,88 +33,86 @@ RECENT_LIFETIMES = 2
 NO_CLUES = CacheClues()
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """Holds the prompt and the credential, so it is dropped once it has been compared."""
-
-    call_id: str
-    route: str
-    model: str | None
-    credential: str
-    prompt: Prompt
-    at: float  # Unix time
-
-
 class Diagnoser:
     def __init__(self, key: bytes, rules: Rules, memory: Memory) -> None:
         self.memory = memory
-        self.key = key
         self.announce: Callable[[CallUpdate], None] = lambda update: None
+        self.on_new_key: Callable[[bytes], None] = lambda key: None
+        self._digester = Digester(key)
         self._rules = rules
         self._started_at = memory.complete_since
         self._open_calls: dict[str, OpenCall] = {}
-        self._prompts_filed = 0
+        self._filing = OneAtATime()
         self._upstreams = Upstreams()
         self.conversations = Conversations()
 
+    @property
+    def key(self) -> bytes:
+        return self._digester.key
+
+    def replace_key(self, key: bytes, now: float) -> None:
+        """No prompt that was hashed under the old key will be found again."""
+        self._digester.key = key
+        self.memory.incomplete_until(now)
+        self.on_new_key(key)
+
     def arrive(self, arrival: Arrival) -> Steps[None]:
-        prompt, memory = arrival.prompt, self.memory
-        if not 0 < len(prompt.segments) <= MAX_SEGMENTS:
-            return
-        outline = Outline.of(prompt)
-        yield
-        served_model = self._upstreams.last_served(arrival.route, arrival.model)
-        guess = self._rules.of(arrival.route, arrival.model, served_model, prompt.api, prompt.host)
-        rule = self._upstreams.expected(arrival.route, arrival.model).revise(guess, outline)
-        message_ends = rule.writes == "message_ends"
-        if message_ends and outline.cacheable_segments:
-            # The provider places this breakpoint by itself.
-            last = prompt.segments[outline.cacheable_segments - 1]
-            last.breakpoint_ttl = last.breakpoint_ttl or DEFAULT_TTL
-        hasher = Hasher(self.key, scope=utf8(f"{arrival.route}\n{arrival.credential}"))
-        fingerprinted = yield from take_fingerprint(prompt, hasher)
-        fingerprint = fingerprinted.fingerprint
-        keys = yield from IndexKeys.of(fingerprint)
+        """For a prompt in this process. A worker digests its own, and its supervisor begins at `take_in`."""
+        if digested := (yield from self._digester.digest(arrival)):
+            digest, text = digested
+            yield from self.take_in(digest, PromptAtHand(text, digest.fields))
 
-        audience = Audience.of(prompt)
-        yield
-        since = arrival.at - max(RECENT_SECONDS, RECENT_LIFETIMES * max(rule.lifetime_seconds, audience.asked_seconds))
-        look_back = LookBack.of(prompt, message_ends=message_ends)
-        filed_before = self._prompts_filed
-        comparison = yield from compare(fingerprinted, keys, memory, since, look_back)
+    def take_in(self, digest: Digest, prompt: NewPrompt) -> Steps[None]:
+        """Files the prompt and compares it. By the first question about its text it is filed, and may be answered."""
+        open_call, candidates = yield from self._filing.run(self._file(digest, prompt))
+        try:
+            yield from compare(prompt, candidates)
+        except BaseException:
+            self._end(digest.call_id)
+            raise
+        open_call.compared = True
+        self.announce(Arrived(digest.call_id, open_call.seen))
+        if open_call.answered:
+            self.announce(Answered(digest.call_id))
 
-        index_keys = yield from keys.to_file(comparison.longest.chunks if comparison.longest else 0)
-        traits = yield from self.conversations.traits_of(prompt, fingerprinted, arrival.at)
-        earlier = [other for other in self._filed_since(filed_before) if other.arrived_at <= arrival.at]
-        if earlier and was_overtaken(fingerprint, index_keys, comparison, earlier):
-            comparison = yield from compare(fingerprinted, keys, memory, since, look_back)
-        self._prompts_filed += 1
-        seen = SeenPrompt(fingerprint, arrival.at, index_keys=index_keys, call_id=arrival.call_id)
+    def _file(self, digest: Digest, prompt: NewPrompt) -> Steps[tuple[OpenCall, Candidates]]:
+        memory, fingerprint, outline, audience = self.memory, digest.fingerprint, digest.outline, digest.audience
+        served_model = self._upstreams.last_served(digest.route, digest.model)
+        guess = self._rules.of(digest.route, digest.model, served_model, audience.api, audience.host)
+        rule = self._upstreams.expected(digest.route, digest.model).revise(guess, outline)
+        look_back = LookBack.MESSAGE_ENDS if rule.writes == "message_ends" else digest.look_back
+        if rule.writes == "message_ends" and outline.cacheable_segments:
+            # The provider places this breakpoint by itself. No hash depends on a breakpoint.
+            breakpoints = {outline.cacheable_segments - 1: DEFAULT_TTL} | fingerprint.breakpoints
+            fingerprint.breakpoints = dict(sorted(breakpoints.items()))
+
+        since = digest.at - max(RECENT_SECONDS, RECENT_LIFETIMES * max(rule.lifetime_seconds, audience.asked_seconds))
+        candidates = yield from look_up(prompt, digest.keys, memory, since, look_back)
+        comparison = candidates.comparison
+        index_keys = yield from digest.keys.to_file(comparison.longest.chunks if comparison.longest else 0)
+        seen = SeenPrompt(fingerprint, digest.at, index_keys=index_keys, call_id=digest.call_id)
         seen.earlier_visits = visits_of(comparison.answered)
         memory.waiting.add(seen)
-        self._open_calls[arrival.call_id] = OpenCall(
+        open_call = self._open_calls[digest.call_id] = OpenCall(
             seen,
             fingerprint,
             comparison,
             outline,
             audience,
             replace(guess, writes=rule.writes),
-            traits,
-            remembered_seconds=arrival.at - memory.complete_since,
+            digest.traits,
+            remembered_seconds=digest.at - memory.complete_since,
             nothing_forgotten=memory.complete_since == self._started_at,
         )
-        self.announce(Arrived(arrival.call_id, seen))
-
-    def _filed_since(self, filed_before: int) -> list[SeenPrompt]:
-        newest = islice(reversed(self._open_calls.values()), min(self._prompts_filed - filed_before, MAX_OVERTAKERS))
-        return [open_call.seen for open_call in newest]
+        return open_call, candidates
 
     def answer(self, call_id: str) -> None:
         """The provider has begun to answer, so it has read the prompt."""
         if (open_call := self._open_calls.get(call_id)) and not open_call.answered:
             open_call.answered = True
             self.memory.keep(open_call.seen)
-            self.announce(Answered(call_id))
+            if open_call.compared:
+                self.announce(Answered(call_id))
 
     def forget(self, call_id: str) -> None:
         if self._end(call_id):
@@ -129,24 +126,30 @@ class Diagnoser:
 
     def finish(self, call: Call, clues: CacheClues = NO_CLUES) -> Call:
         """The record with its verdict and its run, and its input count put right if the upstream counted twice."""
-        if call.timeline or call.usage.input_tokens is not None or call.outcome is Outcome.OK:
+        if was_answered(call):
             self.answer(call.id)
         if self._has_placeholder_count(call):
             return replace(self.finish(replace(call, usage=Usage()), clues), usage=call.usage)
         open_call = self._end(call.id)
-        if open_call:
-            call, open_call.turn = self.conversations.place(call, open_call.traits, clues)
-        if open_call and call.usage.input_tokens is None:
-            self.announce(Forgotten(call.id, open_call.turn))
-        if open_call and open_call.answered:
-            return self._judged(call, open_call, clues)
+        if open_call is None:
+            usage, cache = self._counted_only(call, clues)
+            return replace(call, usage=usage, cache=cache)
+        turn, continues = self.conversations.place(call, open_call.traits, clues)
+        open_call.turn = turn
         if call.usage.input_tokens is None:
-            return call
+            self.announce(Forgotten(call.id, turn))
+        usage, cache = self._judged(call, open_call, clues) if open_call.answered else (call.usage, call.cache)
+        return replace(call, usage=usage, cache=cache, run=turn.run, continues=continues, prompt_kind=turn.prompt_kind)
+
+    def _counted_only(self, call: Call, clues: CacheClues) -> tuple[Usage, Cache]:
+        """For a call whose prompt was not compared."""
+        if call.usage.input_tokens is None:
+            return call.usage, call.cache
         upstream = self._upstreams.of(call.route, call.model, call.served_model)
         usage = upstream.input_count.corrected(call.usage, None) if clues.cache_added_to_input else call.usage
-        call = replace(call, usage=usage, cache=Cache(cached_tokens=upstream.cached_tokens(usage, clues)))
-        upstream.note_prefill(call, call.cache.cached_tokens)
-        return call
+        cached = upstream.cached_tokens(usage, clues)
+        upstream.note_prefill(call, usage, cached)
+        return usage, Cache(cached_tokens=cached)
 
     def _has_placeholder_count(self, call: Call) -> bool:
         """Believing it would make every prompt too short to have a fault."""
@@ -154,7 +157,7 @@ class Diagnoser:
         if open_call is None or call.usage.input_tokens is None:
             return False
         upstream = self._upstreams.of(call.route, call.model, call.served_model)
-        return upstream.is_placeholder(call.usage.input_tokens, Sizes(open_call).estimate)
+        return upstream.is_placeholder(call.usage.input_tokens, estimated_tokens(open_call.fingerprint))
 
     def _end(self, call_id: str) -> OpenCall | None:
         """The call is over. If it was never answered, the provider cannot be taken to have its prompt."""
@@ -164,12 +167,11 @@ class Diagnoser:
             self.memory.waiting.remove(open_call.seen)
         return open_call
 
-    def _judged(self, call: Call, open_call: OpenCall, clues: CacheClues) -> Call:
+    def _judged(self, call: Call, open_call: OpenCall, clues: CacheClues) -> tuple[Usage, Cache]:
         upstream = self._upstreams.of(call.route, call.model, call.served_model)
         usage, cached = self._count(call, open_call, clues, upstream)
-        call = replace(call, usage=usage)
         if not clues.ran_hosted_tools:
-            upstream.note_prefill(call, cached)
+            upstream.note_prefill(call, usage, cached)
         evidence = self._evidence(call, open_call, clues, upstream)
         cache = judge(evidence)
         # That a missing count means zero is only a guess here. It may show a loss, but is no measurement otherwise.
@@ -183,7 +185,7 @@ class Diagnoser:
         slope = upstream.cost.seconds_per_token() if cache.result == "miss" else None
         if slope and cache.stranded_tokens:
             cache = replace(cache, seconds_lost=round(cache.stranded_tokens * slope, 3))
-        return replace(call, cache=replace(cache, cached_tokens=cached, repeat=_is_repeat(call, open_call)))
+        return usage, replace(cache, cached_tokens=cached, repeat=_is_repeat(call, open_call))
 
     def _count(
         self, call: Call, open_call: OpenCall, clues: CacheClues, upstream: Upstream
@@ -219,7 +221,7 @@ class Diagnoser:
     def _evidence(self, call: Call, open_call: OpenCall, clues: CacheClues, upstream: Upstream) -> Evidence:
         """With what the call itself has taught of its upstream."""
         audience, cached = open_call.audience, open_call.seen.cached_tokens
-        open_call.audience = replace(audience, served_model=call.served_model or "")
+        open_call.audience = structs.replace(audience, served_model=call.served_model or "")
         guess = self._rules.of(call.route, call.model, call.served_model, audience.api, audience.host)
         zero_was_left_out = guess.omits_zero and call.usage.input_tokens is not None and not clues.cached_count_dropped
         evidence = Evidence(
@@ -235,6 +237,11 @@ class Diagnoser:
         )
         learn_from(evidence)
         return replace(evidence, rule=upstream.revise(guess, open_call.outline))
+
+
+def was_answered(call: Call) -> bool:
+    """Whether the record shows that the provider read the prompt."""
+    return bool(call.timeline) or call.usage.input_tokens is not None or call.outcome is Outcome.OK
 
 
 def _is_repeat(call: Call, open_call: OpenCall) -> bool | None:

@@ -5,6 +5,7 @@ from os.path import commonprefix
 
 from proxy.cache.comparing.difference import name_difference
 from proxy.cache.comparing.neighbours import Neighbours
+from proxy.cache.comparing.new_prompt import PromptAtHand
 from proxy.cache.comparing.pair import Pair, align
 from proxy.cache.comparing.stranding import measure_stranded
 from proxy.cache.comparing.volatile import MAX_EXAMINED_CHUNKS
@@ -99,7 +100,7 @@ def _explain_difference(
 ) -> Explanation:
     for chunk in range(pair.fork, min(len(pair.old), pair.fork + MAX_EXAMINED_CHUNKS)):
         old.search_for_values(chunk)
-    difference = run_steps(name_difference(new, pair))
+    difference = run_steps(name_difference(PromptAtHand.of(new), pair))
     old_place, new_place = old.place_of(pair.fork), new.place_of(pair.fork)
     exact = _compare_exactly(old_place, new_place, pair)
     shared_subtokens = pair.new.subtokens(0, pair.fork) + exact.same_opening * exact.subtokens_per_character

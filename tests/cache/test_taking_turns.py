@@ -6,6 +6,7 @@ import pytest
 
 from bench.common.replaying import new_diagnoser
 from proxy.cache import diagnoser as diagnosing
+from proxy.cache.comparing.one_at_a_time import OneAtATime
 from proxy.dialects import recognise
 from proxy.model import Call, Usage, run_steps
 from tests.support.caching import chat, prose
@@ -42,9 +43,27 @@ def test_a_timestamp_is_found_among_them():
     assert [cache.cause for cache in others] == ["volatile_value"] * 3
 
 
-def test_prompts_with_nothing_new_in_common_are_compared_once(monkeypatch):
-    diagnoser, compare, compared = new_diagnoser(), diagnosing.compare, []
-    together(diagnoser, [chat(DOCUMENT, prose("first", 200))], "before", at=5)
-    monkeypatch.setattr(diagnosing, "compare", lambda *arguments: compared.append(1) or compare(*arguments))
-    together(diagnoser, [chat(DOCUMENT, prose(seed, 200)) for seed in range(4)])
-    assert len(compared) == 4
+def test_a_fan_out_is_found_even_if_looking_up_takes_many_steps():
+    turns = [{"role": ("user", "assistant")[turn % 2], "content": prose(turn, 8)} for turn in range(1500)]
+    bodies = [chat(RULES) | {"messages": [*turns, {"role": "user", "content": letter}]} for letter in "abc"]
+    first, *others = together(new_diagnoser(), bodies)
+    assert first.follows is None
+    assert [cache.follows for cache in others] == ["call-0", "call-1"]
+
+
+def test_one_at_a_time_keeps_order_and_gives_each_its_own_result_or_error():
+    queue, done = OneAtATime(), []
+
+    def work(name, steps):
+        for _ in range(steps):
+            done.append(name)
+            yield
+        if name == "failing":
+            raise ValueError
+        return name
+
+    failing, short = queue.run(work("failing", 3)), queue.run(work("short", 1))
+    next(failing)
+    assert (run_steps(short), done) == ("short", ["failing"] * 3 + ["short"])
+    with pytest.raises(ValueError):
+        run_steps(failing)

@@ -2,10 +2,11 @@
 
 import orjson
 
-from proxy.cache.comparing.comparison import compare
+from proxy.cache.comparing.comparison import compare, look_up
 from proxy.cache.comparing.index_keys import IndexKeys
 from proxy.cache.comparing.look_back import LookBack
 from proxy.cache.comparing.memory import Memory
+from proxy.cache.comparing.new_prompt import PromptAtHand
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.hashing import Hasher
 from proxy.cache.fingerprints.taking import take_fingerprint
@@ -22,9 +23,11 @@ def comparisons(*bodies, look_back=LookBack.BLOCKS_AND_TOOL_RUNS):
     for index, body in enumerate(bodies):
         observer = CallObserver(Admission(str(index), "route", index), YARDSTICKS)
         run_steps(observer.request("POST", "/v1/messages" if "system" in body else CHAT, {}, [orjson.dumps(body)]))
-        prompt = run_steps(take_fingerprint(run_steps(observer.prompt()), Hasher(b"key", b"scope")))
+        prompt = PromptAtHand.of(run_steps(take_fingerprint(run_steps(observer.prompt()), Hasher(b"key", b"scope"))))
         keys = run_steps(IndexKeys.of(prompt.fingerprint))
-        comparison = run_steps(compare(prompt, keys, memory, 0, look_back))
+        candidates = run_steps(look_up(prompt, keys, memory, 0, look_back))
+        run_steps(compare(prompt, candidates))
+        comparison = candidates.comparison
         index_keys = run_steps(keys.to_file(comparison.longest.chunks if comparison.longest else 0))
         seen = SeenPrompt(prompt.fingerprint, index, index_keys=index_keys, call_id=str(index))
         memory.waiting.add(seen)

@@ -1,6 +1,6 @@
 """A new fingerprint beside recent ones: what they share, and where and how they part.
 
-`comparison.compare` asks three questions in turn:
+`comparison.py` asks three questions in turn:
 
 1. Which recent prompts begin like this one? (`matching.py`, which looks them up in `memory.py`)
 2. If one of them then differs, what is the difference? (`prefix_break.py` picks a `pair.py`; `difference.py` names it)
@@ -18,6 +18,8 @@ differ, and they *rejoin* at the first later chunk that both have. With a letter
 Invariants:
 
 - Only the new prompt has text. The old one is a fingerprint, so every test of it is a test of hashes and sums.
+- That text may be in a worker. The three tests that read it are put as questions (`new_prompt.py`).
+- Prompts are looked up and filed one at a time, so of two that arrive together the second always finds the first.
 - A `Comparison` holds no text, and knows no token counts. It says what could have been reused, not whether it was.
 - A position is a chunk's index in the new prompt, unless its name says otherwise.
 - The time to find a prompt does not depend on how many are remembered. Only a few are ever compared in full.

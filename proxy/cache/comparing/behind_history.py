@@ -13,18 +13,17 @@ from bisect import bisect_left
 from proxy.cache.batches import batches
 from proxy.cache.comparing.moves import Move, Moved
 from proxy.cache.comparing.neighbours import SAME_TEXT_SHARE, UNRELATED_SHARE, Neighbour, Neighbours
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.pair import Pair
 from proxy.cache.comparing.stretches import (
     MAX_ACKNOWLEDGEMENTS,
     NOTABLE_SUBTOKENS,
     has_answer,
     is_acknowledgement,
-    message_of,
     subtokens_in,
     subtokens_not_among,
 )
 from proxy.cache.fingerprints.fingerprint import Fingerprint
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_PER_TOKEN
 from proxy.cache.kinds import HISTORY
 from proxy.dialects.prompt import Kind
@@ -38,7 +37,7 @@ MAX_EDITED_SHARE = 0.25
 SEAM_SUBTOKENS = 128 * SUBTOKENS_PER_TOKEN
 
 
-def find_text_behind_history(prompt: FingerprintedPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Moved | None]:
+def find_text_behind_history(prompt: NewPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Moved | None]:
     new = pair.new
     if new.kind_at(pair.fork) not in HISTORY or (tail := _tail_of(pair)) is None:
         return None
@@ -54,7 +53,7 @@ def find_text_behind_history(prompt: FingerprintedPrompt, pair: Pair, neighbours
         moved = yield from neighbours.habitual(moved)
         if (yield from subtokens_in(new, moved)) < NOTABLE_SUBTOKENS:
             return None
-    in_last_message = message_of(prompt.place_of(moved[len(moved) // 2]).segment) == message_of(prompt.segments[-1])
+    in_last_message = prompt.message_of(new.segment_of(moved[len(moved) // 2])) == prompt.message_of(-1)
     move = Move.ATTACHMENT_BEHIND_HISTORY if in_last_message else Move.DOCUMENT_BEHIND_HISTORY
     # The turns that stood behind the text in the old prompt are paid for again as well.
     return Moved(move, (pair.shared_in(range(tail.start)) if follows_old else []) + _without_closing(new, moved))

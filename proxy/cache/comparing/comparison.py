@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from proxy.cache.comparing.carried_turns import answers_last_turn
 from proxy.cache.comparing.handoff import is_other_agent
@@ -10,11 +11,11 @@ from proxy.cache.comparing.look_back import LookBack, ends_within_reach
 from proxy.cache.comparing.matching import Match, Matcher, longest_of
 from proxy.cache.comparing.memory import Memory
 from proxy.cache.comparing.neighbours import Neighbours
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.prefix_break import PrefixBreak, find_prefix_break
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.comparing.stretches import NOTABLE_SUBTOKENS, has_answer
 from proxy.cache.fingerprints.fingerprint import Fingerprint
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.kinds import ANSWERS
 from proxy.dialects.prompt import Kind
 from proxy.model import Steps
@@ -47,43 +48,52 @@ class Comparison:
     strippable_reasoning: str | None = None
 
 
-def compare(
-    prompt: FingerprintedPrompt,
-    keys: IndexKeys,
-    memory: Memory,
-    since: float,
-    look_back: LookBack = LookBack.BLOCKS_AND_TOOL_RUNS,
-) -> Steps[Comparison]:
+class Candidates(NamedTuple):
+    """What the memory held for a prompt when it was looked up. The rest of the comparison reads only this."""
+
+    # With its matches filled in, and nothing else yet.
+    comparison: Comparison
+    matcher: Matcher
+    latest: list[SeenPrompt]
+
+
+def look_up(prompt: NewPrompt, keys: IndexKeys, memory: Memory, since: float, look_back: LookBack) -> Steps[Candidates]:
     """Prompts that arrived before `since` are not recent."""
     new = prompt.fingerprint
-    latest = [seen for seen in memory.latest(new.scope) if seen.arrived_at >= since]
     matcher = Matcher(new, keys, since)
+    # A prompt may be answered at any yield. In this order it is found twice, where in the other it would be missed.
+    waiting = yield from matcher.find_in(memory.waiting)
     answered = yield from matcher.find_in(memory.answered)
+    latest = [seen for seen in memory.latest(new.scope) if seen.arrived_at >= since]
     if latest:
         # The call just before is always a candidate, even if none of its keys leads to it.
         answered.append(matcher.match(latest[-1]))
-    waiting = yield from matcher.find_in(memory.waiting)
     comparison = Comparison(
         longest=longest_of(answered + waiting),
-        answered=longest_of(match for match in answered if match.seen.fingerprint.settings == new.settings),
-        waiting=longest_of(match for match in waiting if match.seen.fingerprint.settings == new.settings),
+        answered=longest_of([match for match in answered if match.seen.fingerprint.settings == new.settings]),
+        waiting=longest_of([match for match in waiting if match.seen.fingerprint.settings == new.settings]),
     )
     if new.breakpoints:
         ends = yield from ends_within_reach(prompt, look_back)
         comparison.written = yield from matcher.find_written_in(memory.answered, ends)
-    if longest := comparison.longest:
-        segment, offset = prompt.place_of(min(longest.chunks, len(new) - 1))
-        comparison.prefix_ends_in, comparison.prefix_ends_at = segment.where, offset
-        comparison.prefix_is_habitual = _is_habitual(new, longest, latest) and not (
-            yield from _outruns_write_by_chance(new, longest, comparison.written, latest)
-        )
-        comparison.strippable_reasoning = _strippable_reasoning(prompt, longest)
-        if _adds_one_exchange(new, longest):
-            comparison.follows = longest
-        else:
-            comparison.prefix_break = yield from find_prefix_break(prompt, longest, matcher.all_matches(), latest)
-            yield from _find_followed(comparison, new, matcher)
-    return comparison
+    return Candidates(comparison, matcher, latest)
+
+
+def compare(prompt: NewPrompt, candidates: Candidates) -> Steps[None]:
+    """Fills in the rest of `candidates.comparison`."""
+    new, (comparison, matcher, latest) = prompt.fingerprint, candidates
+    if not (longest := comparison.longest):
+        return
+    comparison.prefix_ends_in, comparison.prefix_ends_at = prompt.place_of(min(longest.chunks, len(new) - 1))
+    comparison.prefix_is_habitual = _is_habitual(new, longest, latest) and not (
+        yield from _outruns_write_by_chance(new, longest, comparison.written, latest)
+    )
+    comparison.strippable_reasoning = _strippable_reasoning(prompt, longest)
+    if _adds_one_exchange(new, longest):
+        comparison.follows = longest
+    else:
+        comparison.prefix_break = yield from find_prefix_break(prompt, longest, matcher.all_matches(), latest)
+        yield from _find_followed(comparison, new, matcher)
 
 
 def _find_followed(comparison: Comparison, new: Fingerprint, matcher: Matcher) -> Steps[None]:
@@ -127,14 +137,14 @@ def _outruns_write_by_chance(
     return (yield from neighbours.drawn_from_pool(unmarked)) or (yield from neighbours.hold_in_another_place(unmarked))
 
 
-def _strippable_reasoning(prompt: FingerprintedPrompt, prefix: Match) -> str | None:
+def _strippable_reasoning(prompt: NewPrompt, prefix: Match) -> str | None:
     """The first reasoning since the prefix's last user message, if another user message follows the prefix."""
     kinds, end = prompt.fingerprint.kinds, prompt.fingerprint.segment_of(prefix.chunks)
     if Kind.USER not in kinds[end:]:
         return None
     last_user_message = max(0, kinds.rfind(Kind.USER, 0, end))
     reasoning = kinds.find(Kind.REASONING, last_user_message, end)
-    return prompt.segments[reasoning].where if reasoning >= 0 else None
+    return prompt.where(reasoning) if reasoning >= 0 else None
 
 
 def _adds_one_exchange(new: Fingerprint, prefix: Match) -> bool:

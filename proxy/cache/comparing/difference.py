@@ -7,6 +7,7 @@ from proxy.cache.comparing.behind_history import find_text_behind_history
 from proxy.cache.comparing.flattened import find_flattened_history
 from proxy.cache.comparing.moves import Move, Moved
 from proxy.cache.comparing.neighbours import Neighbours
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.opening_context import opens_with_changing_context
 from proxy.cache.comparing.pair import Pair
 from proxy.cache.comparing.reordering import reordered_json, reordered_text
@@ -14,7 +15,6 @@ from proxy.cache.comparing.stranding import stranded_chunks
 from proxy.cache.comparing.stretches import acknowledgements_from
 from proxy.cache.comparing.system_context import behind_context, holds_changing_context
 from proxy.cache.comparing.volatile import changed_value
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.values import Value, ValueKind
 from proxy.cache.kinds import PREAMBLE
 from proxy.dialects.prompt import Kind
@@ -40,18 +40,19 @@ class Difference:
 
 
 def difference_at(
-    prompt: FingerprintedPrompt, fork: int, cause: Cause, value: Value | None = None, move: Move | None = None
+    prompt: NewPrompt, fork: int, cause: Cause, value: Value | None = None, move: Move | None = None
 ) -> Difference:
-    segment, offset = prompt.place_of(fork)
+    where, offset = prompt.place_of(fork)
+    kind = Kind(prompt.fingerprint.kinds[prompt.fingerprint.segment_of(fork)])
     # A place in the preamble stays where it is, but one in the history has another index on each call.
-    place = f"{segment.where}@{offset}" if segment.kind in PREAMBLE else _INDEX.sub("[]", segment.where)
-    signature = f"{cause} {segment.kind.name} {place}"
+    place = f"{where}@{offset}" if kind in PREAMBLE else _INDEX.sub("[]", where)
+    signature = f"{cause} {kind.name} {place}"
     if value:
-        return Difference(cause, segment.where, value.start, segment.kind, signature, True, value.kind)
-    return Difference(cause, segment.where, offset, segment.kind, signature, move=move)
+        return Difference(cause, where, value.start, kind, signature, True, value.kind)
+    return Difference(cause, where, offset, kind, signature, move=move)
 
 
-def name_difference(prompt: FingerprintedPrompt, pair: Pair, neighbours: Neighbours | None = None) -> Steps[Difference]:
+def name_difference(prompt: NewPrompt, pair: Pair, neighbours: Neighbours | None = None) -> Steps[Difference]:
     """Both prompts must go on past their fork."""
     neighbours = neighbours or Neighbours(pair.new, [], pair.fork)
     if moved := (yield from find_displaced_text(prompt, pair, neighbours)):
@@ -59,7 +60,7 @@ def name_difference(prompt: FingerprintedPrompt, pair: Pair, neighbours: Neighbo
     return (yield from name_difference_in_place(prompt, pair, neighbours))
 
 
-def find_displaced_text(prompt: FingerprintedPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Moved | None]:
+def find_displaced_text(prompt: NewPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Moved | None]:
     """Text that went to another message. It may have another role there, and so no hash in common with the old."""
     pair.moved = (yield from find_text_behind_history(prompt, pair, neighbours)) or (
         yield from find_flattened_history(prompt, pair)
@@ -67,11 +68,11 @@ def find_displaced_text(prompt: FingerprintedPrompt, pair: Pair, neighbours: Nei
     return pair.moved
 
 
-def name_difference_in_place(prompt: FingerprintedPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Difference]:
+def name_difference_in_place(prompt: NewPrompt, pair: Pair, neighbours: Neighbours) -> Steps[Difference]:
     if cause := reordered_json(pair):
         return difference_at(prompt, pair.fork, cause)
     same_kind = pair.new.kind_at(pair.fork) is pair.old.kind_at(pair.fork)
-    if same_kind and not _chunks_changed_places(pair) and (value := changed_value(prompt, pair)):
+    if same_kind and not _chunks_changed_places(pair) and (value := (yield from changed_value(prompt, pair))):
         return difference_at(prompt, pair.fork, Cause.VOLATILE_VALUE, value)
     yield
     cause = yield from _name_edit(prompt, pair)
@@ -110,7 +111,7 @@ def _chunks_changed_places(pair: Pair) -> bool:
     return pair.rejoin.new == pair.fork and pair.old.hashes[pair.fork] in pair.new.hashes[pair.fork :]
 
 
-def _name_edit(prompt: FingerprintedPrompt, pair: Pair) -> Steps[Cause]:
+def _name_edit(prompt: NewPrompt, pair: Pair) -> Steps[Cause]:
     new, fork = pair.new, pair.fork
     new_kind, old_kind = new.kind_at(fork), pair.old.kind_at(fork)
     if Kind.TOOL in (new_kind, old_kind):

@@ -12,6 +12,7 @@ from bisect import bisect_left
 from itertools import islice
 
 from proxy.cache.comparing.moves import Move, Moved
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.pair import Pair
 from proxy.cache.comparing.stretches import has_answer, preamble_end
 from proxy.cache.fingerprints.fingerprint import Fingerprint
@@ -42,7 +43,7 @@ MIN_QUOTED_SHARE = 0.5
 MIN_SIDE_CALL_SUBTOKENS = 2000 * SUBTOKENS_PER_TOKEN
 
 
-def find_flattened_history(prompt: FingerprintedPrompt, pair: Pair) -> Steps[Moved | None]:
+def find_flattened_history(prompt: NewPrompt, pair: Pair) -> Steps[Moved | None]:
     new, old = pair.new, pair.old
     start = max(pair.fork, preamble_end(old))
     turns = old.segments_from(start)
@@ -53,9 +54,10 @@ def find_flattened_history(prompt: FingerprintedPrompt, pair: Pair) -> Steps[Mov
     needed = MIN_QUOTED_SHARE * old.characters(start, len(old))
     # The message is the one at the fork, or the first after the new instructions.
     for segment in dict.fromkeys(new.segment_of(chunk) for chunk in (pair.fork, max(pair.fork, preamble_end(new)))):
-        if segment == len(new.kinds) or prompt.segments[segment].opaque or len(prompt.segments[segment].text) < needed:
+        # An image or the like counts as one character, and so is too short as well.
+        if segment == len(new.kinds) or new.characters(new.segment_starts[segment], new.end_of(segment)) < needed:
             continue
-        quoted = yield from _quoted_turns(prompt, segment, old, turns)
+        quoted = yield from prompt.ask(_quoted_turns, segment, old, turns)
         if len(quoted) >= MIN_QUOTED_TURNS and sum(map(len, quoted)) >= needed:
             return Moved(Move.HISTORY_IN_ONE_MESSAGE, _chunks_worth(new, segment, quoted))
     return None

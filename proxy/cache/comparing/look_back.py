@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
-from proxy.cache.comparing.stretches import message_of, preamble_end
+from proxy.cache.comparing.new_prompt import NewPrompt
+from proxy.cache.comparing.stretches import preamble_end
 from proxy.cache.fingerprints.fingerprint import NOT_JSON, Fingerprint
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.kinds import QUESTIONS
 from proxy.dialects.prompt import Kind, Prompt
 from proxy.model import Steps
@@ -26,13 +26,11 @@ class LookBack(Enum):
     MESSAGE_ENDS = auto()
 
     @classmethod
-    def of(cls, prompt: Prompt, *, message_ends: bool = False) -> "LookBack":
-        if message_ends:
-            return cls.MESSAGE_ENDS
+    def of(cls, prompt: Prompt) -> "LookBack":
         return cls.BLOCKS_AND_TOOL_RUNS if prompt.tool_runs_are_one_block else cls.BLOCKS
 
 
-def ends_within_reach(prompt: FingerprintedPrompt, look_back: LookBack) -> Steps[list[int]]:
+def ends_within_reach(prompt: NewPrompt, look_back: LookBack) -> Steps[list[int]]:
     """The ends of the segments that the prompt's breakpoints look back to, longest first."""
     new, ends = prompt.fingerprint, set()
     for marked in new.last_marked_segments():
@@ -50,10 +48,11 @@ def ends_within_reach(prompt: FingerprintedPrompt, look_back: LookBack) -> Steps
     return sorted(ends - {0}, reverse=True)
 
 
-def _is_position(prompt: FingerprintedPrompt, segment: int, look_back: LookBack) -> bool:
+def _is_position(prompt: NewPrompt, segment: int, look_back: LookBack) -> bool:
     if look_back is LookBack.MESSAGE_ENDS:
-        this, *following = prompt.segments[segment : segment + 2]
-        return this.kind in QUESTIONS and not (following and message_of(following[0]) == message_of(this))
+        kinds = prompt.fingerprint.kinds
+        goes_on = segment + 1 < len(kinds) and prompt.message_of(segment + 1) == prompt.message_of(segment)
+        return kinds[segment] in QUESTIONS and not goes_on
     return look_back is LookBack.BLOCKS or not _continues_tool_run(prompt.fingerprint, segment)
 
 

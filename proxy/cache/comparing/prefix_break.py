@@ -9,13 +9,13 @@ from proxy.cache.comparing.disregarding import differs_again, without_first_diff
 from proxy.cache.comparing.handoff import is_other_agent
 from proxy.cache.comparing.matching import Match
 from proxy.cache.comparing.neighbours import Neighbours
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.pair import Pair, align
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.comparing.stranding import measure_stranded
 from proxy.cache.comparing.stretches import NOTABLE_SUBTOKENS
 from proxy.cache.comparing.volatile import changed_value
 from proxy.cache.fingerprints.fingerprint import Fingerprint
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.kinds import HISTORY
 from proxy.dialects.prompt import Kind
 from proxy.model import Cause, Steps
@@ -55,7 +55,7 @@ class _Found(NamedTuple):
 
 
 def find_prefix_break(
-    prompt: FingerprintedPrompt, longest: Match, matches: list[Match], latest: list[SeenPrompt]
+    prompt: NewPrompt, longest: Match, matches: list[Match], latest: list[SeenPrompt]
 ) -> Steps[PrefixBreak | None]:
     new, known_chunks = prompt.fingerprint, longest.chunks
     # A change of tools matters however little follows it, as it can also lose the tools before it.
@@ -93,7 +93,7 @@ def _candidates(new: Fingerprint, matches: list[Match], known_chunks: int) -> St
 
 
 def _break_against(
-    prompt: FingerprintedPrompt, seen: SeenPrompt, known_chunks: int, latest: list[SeenPrompt]
+    prompt: NewPrompt, seen: SeenPrompt, known_chunks: int, latest: list[SeenPrompt]
 ) -> Steps[_Found | None]:
     if (yield from is_other_agent(prompt.fingerprint, seen.fingerprint)):
         return None
@@ -103,7 +103,7 @@ def _break_against(
 
 
 def _break_in(
-    prompt: FingerprintedPrompt, pair: Pair, seen: SeenPrompt, known_chunks: int, latest: list[SeenPrompt]
+    prompt: NewPrompt, pair: Pair, seen: SeenPrompt, known_chunks: int, latest: list[SeenPrompt]
 ) -> Steps[PrefixBreak | None]:
     new, forks_in = pair.new, pair.new.kind_at(pair.fork)
     # The old prompt takes its own place among the neighbours, although it may have been mended.
@@ -127,7 +127,7 @@ def _break_in(
 
 
 def _with_next_breaks(
-    prompt: FingerprintedPrompt, found: _Found, known_chunks: int, latest: list[SeenPrompt], most: int
+    prompt: NewPrompt, found: _Found, known_chunks: int, latest: list[SeenPrompt], most: int
 ) -> Steps[PrefixBreak]:
     prefix_break, pair = found
     # No provider can overlook a move, and an ending that is simply new strands nothing.
@@ -158,7 +158,7 @@ def _shares_notably(pair: Pair) -> Steps[bool]:
 
 
 def _prefer_changed_value(
-    prompt: FingerprintedPrompt, prefix_break: PrefixBreak, fork: int, latest: list[SeenPrompt]
+    prompt: NewPrompt, prefix_break: PrefixBreak, fork: int, latest: list[SeenPrompt]
 ) -> Steps[PrefixBreak]:
     """Where two versions of an application share a route, the nearest prompt may be the other version's.
 
@@ -175,6 +175,6 @@ def _prefer_changed_value(
         unchanged = new.subtokens(pair.run_after_edit.start, pair.run_after_edit.stop)
         if max(pair.rejoin) > fork + VALUE_CHUNKS or unchanged < MIN_SHARE_EXPLAINED * prefix_break.stranded_subtokens:
             continue
-        if value := changed_value(prompt, pair):
+        if value := (yield from changed_value(prompt, pair)):
             return replace(prefix_break, difference=difference_at(prompt, fork, Cause.VOLATILE_VALUE, value))
     return prefix_break

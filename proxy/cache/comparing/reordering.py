@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from proxy.cache.batches import batches
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.pair import Pair
 from proxy.cache.fingerprints.fingerprint import NOT_JSON, Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
@@ -30,16 +31,21 @@ def reordered_json(pair: Pair) -> Cause | None:
     return None
 
 
-def reordered_text(prompt: FingerprintedPrompt, pair: Pair) -> Steps[Cause | None]:
+def reordered_text(prompt: NewPrompt, pair: Pair) -> Steps[Cause | None]:
     """For blocks or paragraphs, and for JSON that stands within other text."""
     if not (yield from _is_reordering(pair)):
         return None
-    segment, offset = prompt.place_of(pair.fork)
     is_text = pair.new.json_hashes[pair.new.segment_of(pair.fork)] == NOT_JSON
-    has_keys = is_text and JSON_KEY.search(segment.text, offset, offset + JSON_KEY_REACH_CHARACTERS)
+    has_keys = is_text and (yield from prompt.ask(_has_json_keys, pair.fork))
     if has_keys and not (yield from _whole_segment_moved(pair)):
         return Cause.KEYS_REORDERED
     return Cause.BLOCKS_REORDERED
+
+
+def _has_json_keys(prompt: FingerprintedPrompt, chunk: int) -> Steps[bool]:
+    yield
+    segment, offset = prompt.place_of(chunk)
+    return bool(JSON_KEY.search(segment.text, offset, offset + JSON_KEY_REACH_CHARACTERS))
 
 
 def _sorted_tools(prompt: Fingerprint) -> list[int]:

@@ -6,7 +6,7 @@ from proxy.cache.batches import batches
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_PER_TOKEN
 from proxy.cache.kinds import ANSWERS, PREAMBLE
-from proxy.dialects.prompt import Kind, Segment
+from proxy.dialects.prompt import Kind
 from proxy.model import Steps
 
 # Less than this cannot add up to a miss, even if the estimate of tokens is well off.
@@ -53,11 +53,6 @@ def acknowledgements_from(prompt: Fingerprint, chunk: int) -> list[bytes] | None
             return None
         hashes.append(prompt.hashes_of(answer))
     return hashes
-
-
-def message_of(segment: Segment) -> str:
-    """The same for all the blocks of one message."""
-    return segment.where.partition("]")[0]
 
 
 def subtokens_in(prompt: Fingerprint, chunks: Sequence[int]) -> Steps[int]:

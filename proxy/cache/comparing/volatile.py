@@ -4,10 +4,13 @@ The old text is gone, so the proof is by letter sums: take the values out of bot
 same sum. In "Today is Monday." and "Today is Tuesday.", what remains of both is "Today is ."
 """
 
+from proxy.cache.comparing.new_prompt import NewPrompt
 from proxy.cache.comparing.pair import Pair
+from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.hashing import SUM_MODULUS, utf8
 from proxy.cache.fingerprints.values import Value, ValueKind, find_values
+from proxy.model import Steps
 
 # A value can move a cut or two after it. Of a longer stretch that differs, only this much is examined.
 MAX_EXAMINED_CHUNKS = 4
@@ -19,18 +22,27 @@ LIKELIEST_FIRST: tuple[ValueKind, ...] = ("timestamp", "UUID", "id", "date", "nu
 FIXED_WIDTH_KINDS = ("UUID", "id", "timestamp")
 
 
-def changed_value(prompt: FingerprintedPrompt, pair: Pair) -> Value | None:
+def changed_value(prompt: NewPrompt, pair: Pair) -> Steps[Value | None]:
     """The value at fault, placed within its segment of the new prompt."""
     fork = pair.fork
     new_end = min(pair.rejoin.new, fork + MAX_EXAMINED_CHUNKS, pair.new.rest_of_segment(fork).stop)
     old_end = min(pair.rejoin.old, fork + MAX_EXAMINED_CHUNKS, pair.old.rest_of_segment(fork).stop)
-    if prompt.place_of(fork).segment.opaque or min(new_end, old_end) <= fork:
+    if min(new_end, old_end) <= fork:
         return None
-    edit = _Edit(prompt, pair, new_end, old_end)
+    return (yield from prompt.ask(_value_at_fault, pair.old, fork, new_end, old_end))
+
+
+def _value_at_fault(
+    prompt: FingerprintedPrompt, old: Fingerprint, fork: int, new_end: int, old_end: int
+) -> Steps[Value | None]:
+    yield
+    if prompt.place_of(fork).segment.opaque:
+        return None
+    edit = _Edit(prompt, old, fork, new_end, old_end)
     changed = edit.values_new_at_fork()
     if not changed:
         return None
-    old_values_known = fork in pair.old.searched_chunks
+    old_values_known = fork in old.searched_chunks
     # If no value began there before, the text ahead of it already differs, or it is new altogether.
     if old_values_known and not edit.replaces_a_value(changed[0]):
         return None
@@ -39,7 +51,7 @@ def changed_value(prompt: FingerprintedPrompt, pair: Pair) -> Value | None:
     if edit.same_letters_without_values():
         return changed[0] if old_values_known else min(changed, key=lambda value: LIKELIEST_FIRST.index(value.kind))
     # Where the old values are not known, an id's letters cannot be taken out. Its length must do.
-    if edit.same_length() and any(chunk not in pair.old.searched_chunks for chunk in range(fork, old_end)):
+    if edit.same_length() and any(chunk not in old.searched_chunks for chunk in range(fork, old_end)):
         return next((value for value in changed if value.kind in FIXED_WIDTH_KINDS), None)
     return None
 
@@ -47,8 +59,8 @@ def changed_value(prompt: FingerprintedPrompt, pair: Pair) -> Value | None:
 class _Edit:
     """The chunks that differ from the fork on, and their values. Positions count characters in the new segment."""
 
-    def __init__(self, prompt: FingerprintedPrompt, pair: Pair, new_end: int, old_end: int) -> None:
-        new, old, fork = pair.new, pair.old, pair.fork
+    def __init__(self, prompt: FingerprintedPrompt, old: Fingerprint, fork: int, new_end: int, old_end: int) -> None:
+        new = prompt.fingerprint
         segment, self._start = prompt.place_of(fork)
         self._text, self._hasher, self._old = segment.text, prompt.hasher, old
         # The old prompt's positions count from its start. The two agree up to the fork, so this converts them.

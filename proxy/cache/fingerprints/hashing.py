@@ -27,7 +27,7 @@ class Hasher:
     """For one scope: the same text under another route or credential has other hashes."""
 
     def __init__(self, key: bytes, scope: bytes) -> None:
-        secret = blake2b(scope, key=key, digest_size=SECRET_BYTES).digest()
+        self.secret = secret = blake2b(scope, key=key, digest_size=SECRET_BYTES).digest()
         self.scope = int.from_bytes(blake2b(secret, digest_size=HASH_BYTES).digest())
         self.letter_scores = _letter_scores(secret)
         self._keyed = blake2b(key=secret, digest_size=HASH_BYTES)

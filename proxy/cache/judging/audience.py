@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 from enum import Enum, auto
 from ipaddress import ip_address
-from operator import attrgetter
+
+from msgspec import Struct
 
 from proxy.dialects.prompt import Prompt
 
@@ -31,8 +32,7 @@ class Provider(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Audience:
+class Audience(Struct, frozen=True):
     api: str = ""
     host: str = ""
     model: str = ""
@@ -43,9 +43,12 @@ class Audience:
     served_model: str = ""
 
     @classmethod
-    def of(cls, prompt: Prompt) -> Audience:
+    def of(cls, prompt: Prompt, breakpoint_ttls: Iterable[int] | None = None) -> Audience:
+        """A caller that knows the lifetimes of the breakpoints saves a pass over the segments."""
+        if breakpoint_ttls is None:
+            breakpoint_ttls = [segment.breakpoint_ttl for segment in prompt.segments]
         model = prompt.settings.get("model")
-        asked = max((prompt.lifetime_seconds or 0, *map(attrgetter("breakpoint_ttl"), prompt.segments)))
+        asked = max((prompt.lifetime_seconds or 0, *breakpoint_ttls))
         has_cache_key = CACHE_KEY in prompt.settings or CACHE_KEY in prompt.possible_settings
         return cls(prompt.api, prompt.host, model if isinstance(model, str) else "", has_cache_key, asked)
 

@@ -28,6 +28,8 @@ class OpenCall:
     remembered_seconds: float
     # The gap in that memory is only the time before the proxy started.
     nothing_forgotten: bool
+    # Until then `comparison` has only its matches, and the other replicas have not been told of the call.
+    compared: bool = False
     answered: bool = False
     # Its place in its conversation, once the call has ended.
     turn: Turn | None = None

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import compress, count
 from operator import attrgetter
 
+from msgspec import Struct
+
+from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.dialects.prompt import Kind, Prompt, Segment
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(Struct, frozen=True):
     # The request has breakpoints of its own, and its API usually caches nothing without them.
     marked: bool
     needs_breakpoints: bool
@@ -27,7 +28,7 @@ class Outline:
     first_media: int | None
 
     @classmethod
-    def of(cls, prompt: Prompt) -> Outline:
+    def of(cls, prompt: Prompt, fingerprint: Fingerprint) -> Outline:
         segments, cacheable = prompt.segments, len(prompt.segments)
         while prompt.uncached_field and cacheable and segments[cacheable - 1].where.startswith(prompt.uncached_field):
             cacheable -= 1
@@ -35,7 +36,7 @@ class Outline:
         opaque = compress(count(), map(attrgetter("opaque"), segments))
         media = (at for at in opaque if _is_media(segments[at]))
         return cls(
-            marked=any(map(attrgetter("breakpoint_ttl"), segments)),
+            marked=bool(fingerprint.breakpoints),
             needs_breakpoints=prompt.needs_breakpoints,
             lifetime_seconds=prompt.lifetime_seconds,
             hidden_by=prompt.hidden_by,

@@ -6,6 +6,7 @@ Then our own estimate stands in, so that nothing is stranded which the two reque
 
 from proxy.cache.comparing.matching import Match
 from proxy.cache.comparing.seen_prompt import SeenPrompt
+from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_PER_TOKEN
 from proxy.cache.judging.open_call import OpenCall
 
@@ -19,6 +20,10 @@ MAX_ESTIMATE_ERROR = 0.35
 def is_whole(match: Match) -> bool:
     """Whether the new prompt begins with all of the earlier one."""
     return match.chunks == len(match.seen.fingerprint)
+
+
+def estimated_tokens(fingerprint: Fingerprint) -> float:
+    return fingerprint.subtokens() * ESTIMATED_TOKENS_PER_SUBTOKEN
 
 
 def tokens_per_subtoken(seen: SeenPrompt) -> float | None:
@@ -38,7 +43,7 @@ class Sizes:
             None if media is None else fingerprint.subtokens(0, fingerprint.segment_starts[media])
         )
         self._scale = tokens_per_subtoken(call.seen) or ESTIMATED_TOKENS_PER_SUBTOKEN
-        self.estimate = fingerprint.subtokens() * ESTIMATED_TOKENS_PER_SUBTOKEN
+        self.estimate = estimated_tokens(fingerprint)
         # What the request held, and what the provider counted.
         self.prompt = fingerprint.subtokens() * self._scale
         self.input = call.seen.input_tokens or self.prompt

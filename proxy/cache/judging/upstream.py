@@ -57,10 +57,10 @@ class Upstream:
             self.reuse.note_read(tokens)
             self.caches_unmarked |= unmarked and tokens >= MIN_STRANDED_TOKENS
 
-    def note_prefill(self, call: Call, cached_tokens: int | None) -> None:
-        if cached_tokens is None or call.usage.input_tokens is None:
+    def note_prefill(self, call: Call, usage: Usage, cached_tokens: int | None) -> None:
+        if cached_tokens is None or usage.input_tokens is None:
             return
-        uncached = max(0, call.usage.input_tokens - cached_tokens)
+        uncached = max(0, usage.input_tokens - cached_tokens)
         if call.server.prefill_seconds:
             self.cost.add_reported(uncached, call.server.prefill_seconds)
         if (seconds := call.seconds_before_decoding) is not None:

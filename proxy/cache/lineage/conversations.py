@@ -1,23 +1,21 @@
 """Finds the call that a prompt continues, and so its run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
-from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
-from proxy.cache.lineage.marks import Exchange, Marks, mark_of_id, mark_of_text, take_marks
+from msgspec import Struct
+
+from proxy.cache.lineage.marks import Exchange, Marks, mark_of_id, mark_of_text
 from proxy.cache.lineage.prompt_kinds import PromptKinds, Setup
 from proxy.cache.lineage.turns import Turn, Turns
 from proxy.dialects.base import CacheClues
-from proxy.dialects.prompt import Prompt
-from proxy.model import COMPLETED, Call, Steps
+from proxy.model import COMPLETED, Call
 
 # Calls that nothing tells apart are continued in the order in which they came, if they are this recent. An older one
 # has more likely been left.
 IN_ORDER_SECONDS = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Traits:
+class Traits(Struct, frozen=True):
     """What is held of a prompt's lineage from its arrival until its call ends."""
 
     marks: Marks
@@ -30,20 +28,16 @@ class Conversations:
         self.turns = Turns()
         self._kinds = PromptKinds()
 
-    def traits_of(self, prompt: Prompt, fingerprinted: FingerprintedPrompt, started_at: float) -> Steps[Traits]:
-        marks = yield from take_marks(prompt, fingerprinted)
-        return Traits(marks, (yield from self._kinds.setup_of(prompt, fingerprinted)), started_at)
-
-    def place(self, call: Call, traits: Traits, clues: CacheClues) -> tuple[Call, Turn]:
-        """The record with its run, and what is remembered of it.
+    def place(self, call: Call, traits: Traits, clues: CacheClues) -> tuple[Turn, str | None]:
+        """What is remembered of the call, and the id of the call that it continues within its run.
 
         This waits for the call's end, since only by then is the turn before it sure to have been remembered.
         """
         marks, ending = traits.marks, traits.marks.ending
         before = self._named_by(marks) or self._retried_by(call, traits) or self._answered_in(call, traits)
         answer_before = ending.answer_before if ending else None
-        answer_text = mark_of_text(marks.hasher, clues.text_checksum)
-        found_by = [marks.conversation, mark_of_id(marks.hasher, clues.answer_id), answer_text]
+        answer_text = mark_of_text(marks.key, clues.text_checksum)
+        found_by = [marks.conversation, mark_of_id(marks.key, clues.answer_id), answer_text]
         if ending:
             found_by += [ending.history, *ending.pieces]
         if answer_before and answer_before.is_telling:
@@ -62,8 +56,7 @@ class Conversations:
         )
         self.turns.add(turn)
         # A conversation may pass through several traces or sessions, each of which is a run.
-        continues = before.call_id if before and before.run == turn.run else None
-        return replace(call, run=turn.run, continues=continues, prompt_kind=turn.prompt_kind), turn
+        return turn, before.call_id if before and before.run == turn.run else None
 
     def learn(self, turn: Turn) -> None:
         """Take in another replica's call."""

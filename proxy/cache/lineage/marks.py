@@ -1,14 +1,15 @@
 """The keyed hashes by which a prompt finds the turn before it, and is found by the turn after it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import groupby, islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from proxy.cache.comparing.carried_turns import MIN_TELLING_CHARACTERS
 from proxy.cache.comparing.stretches import preamble_end
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
-from proxy.cache.fingerprints.hashing import Hasher, utf8
+from proxy.cache.fingerprints.hashing import HASH_BYTES, Hasher, utf8
 from proxy.cache.kinds import ANSWERS, PREAMBLE
 from proxy.dialects.base import TextChecksum, add_to_checksum
 from proxy.dialects.prompt import Kind, Prompt
@@ -28,7 +29,7 @@ MAX_LINE_CHARACTERS = 500
 MAX_CHECKED_ANSWER_CHARACTERS = 100_000
 
 
-class Answer(NamedTuple):
+class Answer(Struct, frozen=True):
     """What the model said in one turn, as a prompt repeats it."""
 
     mark: int
@@ -36,7 +37,7 @@ class Answer(NamedTuple):
     is_telling: bool
 
 
-class Question(NamedTuple):
+class Question(Struct, frozen=True):
     # Stands for every turn up to and including this one.
     history: int
     # Each stands for one of its last segments, or for a line of one.
@@ -44,16 +45,16 @@ class Question(NamedTuple):
     answer_before: Answer | None
 
 
-class Exchange(NamedTuple):
+class Exchange(Struct, frozen=True):
     question: Question
     answer: Answer
     # Equals `mark_of_text` for the call that wrote the answer, unless the application has changed it.
     answer_text: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Marks:
-    hasher: Hasher
+class Marks(Struct, frozen=True):
+    # For marking the call's answer when it comes, perhaps in a process that never has the credential.
+    key: bytes
     # The prompt's last question, which this call is to answer.
     ending: Question | None
     # The questions that were answered before it, latest first.
@@ -63,12 +64,16 @@ class Marks:
     conversation: int | None
 
 
-def mark_of_id(hasher: Hasher, providers_id: str | None) -> int | None:
-    return hasher.hash(b"id" + utf8(providers_id)) if providers_id else None
+def mark_of_id(key: bytes, providers_id: str | None) -> int | None:
+    return _mark(key, b"id" + utf8(providers_id)) if providers_id else None
 
 
-def mark_of_text(hasher: Hasher, checksum: TextChecksum) -> int | None:
-    return hasher.hash(b"text%d" % checksum) if checksum else None
+def mark_of_text(key: bytes, checksum: TextChecksum) -> int | None:
+    return _mark(key, b"text%d" % checksum) if checksum else None
+
+
+def _mark(key: bytes, data: bytes) -> int:
+    return int.from_bytes(blake2b(data, key=key, digest_size=HASH_BYTES).digest())
 
 
 def take_marks(prompt: Prompt, fingerprinted: FingerprintedPrompt) -> Steps[Marks]:
@@ -92,9 +97,11 @@ def take_marks(prompt: Prompt, fingerprinted: FingerprintedPrompt) -> Steps[Mark
     if exchanges and exchanges[-1].question is question:
         exchanges.pop()  # The prompt ends in the opening of an answer, which the model is to go on with.
     if question:
-        question = question._replace(pieces=tuple({*question.pieces, *_outer_lines(fingerprinted)}))
-    named = mark_of_id(hasher, prompt.previous_answer_id), mark_of_id(hasher, prompt.conversation_id)
-    return Marks(hasher, question, exchanges[::-1][:SOUGHT_EXCHANGES], *named)
+        question = Question(
+            question.history, tuple({*question.pieces, *_outer_lines(fingerprinted)}), question.answer_before
+        )
+    named = mark_of_id(hasher.secret, prompt.previous_answer_id), mark_of_id(hasher.secret, prompt.conversation_id)
+    return Marks(hasher.secret, question, exchanges[::-1][:SOUGHT_EXCHANGES], *named)
 
 
 def _last_turns(kinds: bytearray) -> Iterator[tuple[bool, list[int]]]:
@@ -119,7 +126,7 @@ def _answer_of(prompt: FingerprintedPrompt, segments: list[int]) -> Answer:
 
 def _text_of(prompt: FingerprintedPrompt, segments: list[int]) -> int | None:
     text = prompt.segments[segments[0]].text[:MAX_CHECKED_ANSWER_CHARACTERS] if segments else ""
-    return mark_of_text(prompt.hasher, add_to_checksum(0, text))
+    return mark_of_text(prompt.hasher.secret, add_to_checksum(0, text))
 
 
 def _pieces_of(prompt: FingerprintedPrompt, segments: list[int]) -> tuple[int, ...]:

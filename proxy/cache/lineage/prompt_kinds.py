@@ -35,11 +35,10 @@ class Setup(NamedTuple):
     but_for_values: int
 
 
-class PromptKinds:
+class Setups:
     def __init__(self) -> None:
         # Most prompts repeat their instructions exactly, and need not be read word by word.
         self._without_values: LRUCache[int, int] = LRUCache(MAX_KINDS)
-        self._names: LRUCache[int, str] = LRUCache(MAX_KINDS)
 
     def setup_of(self, prompt: Prompt, fingerprinted: FingerprintedPrompt) -> Steps[Setup]:
         fingerprint, hasher = fingerprinted.fingerprint, fingerprinted.hasher
@@ -57,6 +56,11 @@ class PromptKinds:
             but_for_values = exact if words is None else hasher.hash(tools + utf8(" ".join(words)))
             self._without_values[exact] = but_for_values
         return Setup(exact, but_for_values)
+
+
+class PromptKinds:
+    def __init__(self) -> None:
+        self._names: LRUCache[int, str] = LRUCache(MAX_KINDS)
 
     def name_of(self, setup: Setup, call_id: str) -> str:
         """The id of the first call that asked."""

@@ -90,8 +90,7 @@ class Sharing:
         if len(key) != len(self._diagnoser.key):
             raise UnusableHashKey
         if key != self._diagnoser.key:
-            self._diagnoser.key = key
-            self._diagnoser.memory.incomplete_until(time())
+            self._diagnoser.replace_key(key, time())
 
     async def _check_key(self) -> None:
         while True:

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from proxy.relay.client.server import Server
 from proxy.runtime.listening import close_connections, serving
-from proxy.runtime.process import configure_logging, run_forever
+from proxy.runtime.process import configure_logging, run_forever, until
 from proxy.runtime.relaying import RelayingProcess
 from proxy.runtime.workers.admin import RemoteAdmin
 from proxy.runtime.workers.channel import Channel
@@ -22,17 +22,20 @@ from proxy.settings.schema import Settings
 
 # The gauges, and each worker's knowledge of the others' load, are this stale at most.
 REPORT_SECONDS = 0.1
+# How long a worker that is ending stays for questions about its last prompts. The supervisor gives it five in all.
+LAST_QUESTIONS_SECONDS = 2
 
 
 class Worker:
-    def __init__(self, channel: Channel, routing: Channel, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, channel: Channel, routing: Channel, ledger: Ledger, settings: Settings, key: bytes) -> None:
         self._channel = channel
-        self._recorder = RemoteRecorder(channel, ledger)
+        self._recorder = RemoteRecorder(channel, ledger, key)
         self._admin = RemoteAdmin(channel)
         self._relaying = RelayingProcess(settings, self._recorder, self._ask, self._recorder.note_lag)
         self._line = Line(routing, self._relaying.relay.fleets)
         self._leave = asyncio.Event()
         self._stop = asyncio.Event()
+        self._orphaned = False
 
     async def run(self, listener: socket.socket) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave.set)
@@ -44,6 +47,8 @@ class Worker:
             tasks = [asyncio.create_task(job) for job in (self._obey(), self._report(), self._retire(server))]
             await self._stop.wait()
         await self._relaying.stop()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(until(self._has_no_more_questions), LAST_QUESTIONS_SECONDS)
         self._report_state()
         for task in (*tasks, following):
             task.cancel()
@@ -54,6 +59,10 @@ class Worker:
         draining = None
         while message := await self._channel.receive():
             match message:
+                case ("question", *question):
+                    self._relaying.pipeline.scheduler.add_first(self._recorder.prompts.reply(*question))
+                case ("key", key):
+                    self._recorder.digester.key = key
                 case ("reply", number, messages):
                     self._admin.replied(number, messages)
                 case ("elsewhere", in_flight):
@@ -69,8 +78,13 @@ class Worker:
                 case ("stop",):
                     self._stop.set()
         # The supervisor has died. Its streams need not.
+        self._orphaned = True
         self._admin.abandon()
         self._leave.set()
+
+    def _has_no_more_questions(self) -> bool:
+        self._recorder.prompts.drop_compared()
+        return self._orphaned or not self._recorder.prompts
 
     async def _drain(self) -> None:
         await self._relaying.drain()
@@ -101,7 +115,7 @@ async def main(listener: int, channel_end: int, routing_end: int, ledger: int) -
     channel = await Channel.over(socket.socket(fileno=channel_end))
     routing = await Channel.over(socket.socket(fileno=routing_end))
     if first := await channel.receive():
-        await Worker(channel, routing, Ledger(ledger), first[1]).run(socket.socket(fileno=listener))
+        await Worker(channel, routing, Ledger(ledger), *first[1:]).run(socket.socket(fileno=listener))
 
 
 if __name__ == "__main__":

@@ -1,60 +1,136 @@
-"""Takes one worker's prompts and records to the recorder, and accounts for every call that the worker began."""
+"""Takes one worker's digests and records to the recorder, and accounts for every call that the worker began.
 
-from proxy.cache.diagnoser import Arrival
-from proxy.dialects.prompt import Segment
-from proxy.export.metrics import Metrics
+A comparison that has put a question to the worker is set aside until the reply. Meanwhile later prompts are compared,
+and only this worker's records wait: that call's own, and those that ended after it.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from proxy.cache.diagnoser import Diagnoser, was_answered
+from proxy.cache.digesting import Digest
+from proxy.errors import type_and_place
+from proxy.model import Steps
 from proxy.observe.call import Observation
-from proxy.pipeline.recorder import Recorder
+from proxy.pipeline.recorder import Losses, Recorder
 from proxy.pipeline.scheduler import paced
+from proxy.runtime.workers import observations
+from proxy.runtime.workers.channel import Channel
+from proxy.runtime.workers.held_prompts import PromptInWorker
 from proxy.runtime.workers.ledger import Ledger
+
+log = logging.getLogger("tokenpulse")
+
+
+class _Comparing(NamedTuple):
+    call_id: str
+    prompt: PromptInWorker
+    steps: Steps[None]
 
 
 class Inbox:
-    def __init__(self, recorder: Recorder, metrics: Metrics, ledger: Ledger) -> None:
-        self._recorder = recorder
-        self._metrics = metrics
-        self._ledger = ledger
-        # A long prompt comes in several messages.
-        self._leading_segments: dict[str, list[Segment]] = {}
+    def __init__(
+        self, diagnoser: Diagnoser, recorder: Recorder, losses: Losses, channel: Channel, ledger: Ledger
+    ) -> None:
+        self._diagnoser, self._recorder, self._losses = diagnoser, recorder, losses
+        self._channel, self._ledger = channel, ledger
+        self._prompts_received = 0
+        # By the prompt's number, in that order.
+        self._comparing: dict[int, _Comparing] = {}
+        self._comparing_ids: set[str] = set()
+        # The calls that have ended, in that order, each with the step that records or forgets it.
+        self._endings: deque[tuple[str, Callable[[], None]]] = deque()
         self._awaiting_verdict: set[str] = set()
+        # The calls whose comparison was cut short by the worker's end.
+        self._uncompared: set[str] = set()
         # The calls that have a record or have been counted as lost.
         self._accounted_for = 0
 
-    def add_segments(self, call_id: str, segments: list[Segment]) -> None:
-        self._leading_segments.setdefault(call_id, []).extend(segments)
-
-    async def arrive(self, arrival: Arrival) -> None:
-        arrival.prompt.segments[:0] = self._leading_segments.pop(arrival.call_id, [])
-        self._awaiting_verdict.add(arrival.call_id)
-        try:
-            await paced(self._recorder.arrive(arrival))
-        finally:
-            self._ledger.count_prompt()
-
-    def add(self, observation: Observation) -> None:
-        try:
-            self._recorder.add(observation)
-        except Exception:
-            self._metrics.count_lost_records(1)
-            raise
-        finally:
-            self._accounted_for += 1
-            self.forget(observation.call.id)
-
-    def forget(self, call_id: str) -> None:
-        self._leading_segments.pop(call_id, None)
-        self._awaiting_verdict.discard(call_id)
-        self._recorder.forget(call_id)
+    async def take(self, message: tuple[Any, ...]) -> None:
+        match message:
+            case ("arrive", digest):
+                await paced(self._go_on(self._begin(digest)))
+            case ("finding", number, finding):
+                self._comparing[number].prompt.take(finding)
+                await paced(self._go_on(number))
+            case ("answer", call_id):
+                self._recorder.answer(call_id)
+            case ("add", encoded):
+                self._add(observations.decode(encoded))
+            case ("forget", call_id):
+                self._end_in_turn(call_id, partial(self._forget, call_id))
 
     def count_lost(self, calls: int) -> None:
         self._accounted_for += calls
-        self._metrics.count_lost_records(calls)
+        self._losses.count_lost_records(calls)
 
     def close(self) -> int:
         """The worker has gone and its last message has been read. Returns the calls that went with it."""
+        for comparing in self._comparing.values():
+            comparing.steps.close()
+        self._uncompared, self._comparing, self._comparing_ids = self._comparing_ids, {}, set()
+        self._run_endings()
         lost = self._ledger.calls_begun - self._accounted_for
         self.count_lost(lost)
-        self._leading_segments.clear()
         for call_id in list(self._awaiting_verdict):
-            self.forget(call_id)
+            self._forget(call_id)
         return lost
+
+    def _begin(self, digest: Digest) -> int:
+        number = self._prompts_received
+        self._prompts_received += 1
+        prompt = PromptInWorker(digest, self._channel, number)
+        self._comparing[number] = _Comparing(digest.call_id, prompt, self._diagnoser.take_in(digest, prompt))
+        self._comparing_ids.add(digest.call_id)
+        self._awaiting_verdict.add(digest.call_id)
+        return number
+
+    def _add(self, observation: Observation) -> None:
+        call = observation.call
+        if was_answered(call):
+            # The client's next prompt must find this one answered, even if its record has to wait.
+            self._recorder.answer(call.id)
+        self._end_in_turn(call.id, partial(self._record, observation))
+
+    def _go_on(self, number: int) -> Steps[None]:
+        """Up to the comparison's next question, or its end."""
+        call_id, prompt, steps = self._comparing[number]
+        try:
+            for _ in steps:
+                if prompt.is_asking:
+                    return
+                yield
+        except Exception as error:
+            log.error("comparing a prompt failed with %s; calls are not affected", type_and_place(error))
+        del self._comparing[number]
+        self._comparing_ids.discard(call_id)
+        self._ledger.note_compared(next(iter(self._comparing), self._prompts_received))
+        self._run_endings()
+
+    def _end_in_turn(self, call_id: str, ending: Callable[[], None]) -> None:
+        self._endings.append((call_id, ending))
+        self._run_endings()
+
+    def _run_endings(self) -> None:
+        while self._endings and self._endings[0][0] not in self._comparing_ids:
+            self._endings.popleft()[1]()
+
+    def _record(self, observation: Observation) -> None:
+        call = observation.call
+        self._accounted_for += 1
+        try:
+            if call.id in self._uncompared:
+                observation = replace(observation, call=replace(call, shed=call.shed or "comparison"))
+            self._recorder.add(observation)
+        except Exception as error:
+            self._losses.count_lost_records(1)
+            log.error("a record was lost to %s; calls are not affected", type_and_place(error))
+        self._forget(call.id)
+
+    def _forget(self, call_id: str) -> None:
+        self._awaiting_verdict.discard(call_id)
+        self._recorder.forget(call_id)

@@ -40,6 +40,6 @@ class Ledger:
         """Only the worker calls this."""
         self._counters[_CALLS_BEGUN] += 1
 
-    def count_prompt(self) -> None:
-        """Only the supervisor calls this."""
-        self._counters[_PROMPTS_COMPARED] += 1
+    def note_compared(self, prompts: int) -> None:
+        """The worker's first so many prompts are done with. Only the supervisor calls this."""
+        self._counters[_PROMPTS_COMPARED] = prompts

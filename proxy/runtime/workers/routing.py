@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from time import monotonic
 
-from proxy.pipeline.scheduler import SLICE_SECONDS
 from proxy.relay.replicas.fleets import Fleets
 from proxy.routing.events import Event, Sent
 from proxy.routing.hearsay import Hearsay
@@ -99,12 +98,7 @@ def tell(channel: Channel, route: str, event: Event) -> None:
 
 async def _listen(channel: Channel, hearsay: Hearsay) -> None:
     """Until the other process has gone, and its calls with it."""
-    paused_at = monotonic()
     while message := await channel.receive():
         _, route, event, told_at = message
         hearsay.take(route, event, monotonic() - told_at)
-        # Messages that have already arrived are received without giving way to streams.
-        if monotonic() - paused_at > SLICE_SECONDS:
-            await asyncio.sleep(0)
-            paused_at = monotonic()
     hearsay.end_all()

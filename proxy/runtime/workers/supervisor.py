@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from proxy.errors import CannotRun, type_and_place
@@ -63,6 +64,7 @@ class Supervisor(Service):
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = False
         self._failed_to_start = False
+        self.records.diagnoser.on_new_key = partial(self._tell_all, "key")
 
     def live(self) -> dict[str, Live]:
         total = {route.name: Live(0, 0) for route in self.routes.all}
@@ -160,9 +162,10 @@ class Supervisor(Service):
             command = sys.executable, "-P", "-m", "proxy.runtime.workers", *map(str, descriptors)
             process = await asyncio.create_subprocess_exec(*command, pass_fds=descriptors)
         self._start(self._switchboard.attend(await Channel.over(our_routing)))
-        channel, inbox = await Channel.over(ours), Inbox(self.records.recorder, self.records.metrics, ledger)
+        channel, records = await Channel.over(ours), self.records
+        inbox = Inbox(records.diagnoser, records.recorder, records.metrics, channel, ledger)
         worker = _Worker(process, channel, inbox, Questions(channel))
-        worker.channel.send("start", self.settings)
+        worker.channel.send("start", self.settings, records.diagnoser.key)
         if self._stopping:
             worker.channel.send("stop")
         self._workers.add(worker)
@@ -177,9 +180,6 @@ class Supervisor(Service):
                 log.error(
                     "handling a worker's %s failed with %s; calls are not affected", message[0], type_and_place(error)
                 )
-            # It may hold a prompt.
-            del message
-            await asyncio.sleep(0)
         lost = worker.inbox.close()
         if not worker.off_duty.is_set() and not self._stopping:
             log.error("worker %d died, and %d calls have no record; starting another", worker.process.pid, lost)
@@ -192,16 +192,8 @@ class Supervisor(Service):
 
     async def _act_on(self, worker: _Worker, message: tuple[Any, ...]) -> None:
         match message:
-            case ("segments", call_id, segments):
-                worker.inbox.add_segments(call_id, segments)
-            case ("arrive", arrival):
-                await worker.inbox.arrive(arrival)
-            case ("answer", call_id):
-                self.records.recorder.answer(call_id)
-            case ("add", observation):
-                worker.inbox.add(observation)
-            case ("forget", call_id):
-                worker.inbox.forget(call_id)
+            case ("arrive" | "finding" | "answer" | "add" | "forget", *_):
+                await worker.inbox.take(message)
             case ("hint", route, hint):
                 self.records.recorder.hint(route, hint)
             case ("state", live, hanging, replicas, lags, lost):

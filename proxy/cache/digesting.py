@@ -1,0 +1,83 @@
+"""All the work on a prompt that needs its text. It runs where the prompt is, and needs no state but the key."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from proxy.cache.comparing.index_keys import IndexKeys
+from proxy.cache.comparing.look_back import LookBack
+from proxy.cache.comparing.new_prompt import fields_of
+from proxy.cache.fingerprints.fingerprint import Fingerprint
+from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
+from proxy.cache.fingerprints.hashing import Hasher, utf8
+from proxy.cache.fingerprints.taking import take_fingerprint
+from proxy.cache.judging.audience import Audience
+from proxy.cache.judging.outline import Outline
+from proxy.cache.lineage.conversations import Traits
+from proxy.cache.lineage.marks import take_marks
+from proxy.cache.lineage.prompt_kinds import Setups
+from proxy.dialects.prompt import MAX_SEGMENTS, Prompt
+from proxy.model import Steps
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """Holds the prompt and the credential, so it never leaves the process that relays the call."""
+
+    call_id: str
+    route: str
+    model: str | None
+    credential: str
+    prompt: Prompt
+    at: float  # Unix time
+
+
+class Digest(Struct, frozen=True):
+    """An arrival without its text and its credential. This is what a worker sends to its supervisor."""
+
+    call_id: str
+    route: str
+    model: str | None
+    at: float  # Unix time
+    fingerprint: Fingerprint
+    keys: IndexKeys
+    # As `fields_of` gives them.
+    fields: str
+    # The API's own way. The upstream's rule may replace it.
+    look_back: LookBack
+    outline: Outline
+    audience: Audience
+    traits: Traits
+
+
+class Digester:
+    def __init__(self, key: bytes) -> None:
+        self.key = key
+        self._setups = Setups()
+
+    def digest(self, arrival: Arrival) -> Steps[tuple[Digest, FingerprintedPrompt] | None]:
+        """The text comes too, for the comparison's questions. None for a prompt that cannot be compared."""
+        prompt = arrival.prompt
+        if not 0 < len(prompt.segments) <= MAX_SEGMENTS:
+            return None
+        hasher = Hasher(self.key, scope=utf8(f"{arrival.route}\n{arrival.credential}"))
+        text = yield from take_fingerprint(prompt, hasher)
+        fingerprint = text.fingerprint
+        keys = yield from IndexKeys.of(fingerprint)
+        marks = yield from take_marks(prompt, text)
+        setup = yield from self._setups.setup_of(prompt, text)
+        yield
+        digest = Digest(
+            arrival.call_id,
+            arrival.route,
+            arrival.model,
+            arrival.at,
+            fingerprint,
+            keys,
+            fields_of(prompt.segments),
+            LookBack.of(prompt),
+            Outline.of(prompt, fingerprint),
+            Audience.of(prompt, fingerprint.breakpoints.values()),
+            Traits(marks, setup, arrival.at),
+        )
+        return digest, text
