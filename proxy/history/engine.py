@@ -32,7 +32,7 @@ class Database(ABC):
         return self._execute(sql, params)
 
     def insert(self, table: str, rows: Sequence[Row], on_conflict: str = "") -> None:
-        """In one statement, since each statement costs a round trip and a wait for the interpreter's lock."""
+        """Within a transaction. Rows share a statement, since each costs a round trip or a wait for the interpreter."""
         places = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
         self.execute(f"INSERT INTO {table} VALUES {places} {on_conflict}", list(chain.from_iterable(rows)))
 

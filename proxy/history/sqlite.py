@@ -26,8 +26,10 @@ LOG_SHARE = 1 / 8
 PAGES_RETURNED_A_STEP = 256
 # A few tenths of a millisecond of a query, after which it gives way and its deadline is checked.
 STEPS_A_SLICE = 5000
-# Inserts differ in their number of rows, and a large one takes much memory once it is prepared.
-CACHED_STATEMENTS = 24
+# Each number of rows makes another statement, which is slow to prepare and large to keep. So there are few sizes.
+ROWS_AN_INSERT = 16
+# Those, and the others that the writer repeats.
+CACHED_STATEMENTS = 64
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -56,6 +58,10 @@ class Sqlite(Database):
         with self._turn, _translated():
             self._connection.set_progress_handler(self._after_slice, STEPS_A_SLICE)
             return self._connection.execute(sql, params).fetchall()
+
+    def insert(self, table: str, rows: Sequence[Row], on_conflict: str = "") -> None:
+        for start in range(0, len(rows), ROWS_AN_INSERT):
+            super().insert(table, rows[start : start + ROWS_AN_INSERT], on_conflict)
 
     def _after_slice(self) -> bool:
         """True ends the query."""

@@ -4,7 +4,6 @@ There is one recorder however many processes relay, so there is one memory of pr
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from time import time
 from typing import Protocol
 
@@ -85,7 +84,8 @@ class Recorder:
             self._hints.once_for_all(_failed("cache diagnosis", error))
 
     def add(self, observation: Observation) -> None:
-        call = self._with_cost(self._with_verdict(observation), observation)
+        call = self._with_verdict(observation)
+        self._set_cost(call, observation)
         # orjson's result keeps its whole working buffer, and the outputs want only the bytes.
         encoded = bytes(memoryview(orjson.dumps(call)))
         for name, output in self._outputs.items():
@@ -122,18 +122,17 @@ class Recorder:
         except Exception as error:
             self.forget(call.id)
             self.hint(call.route, _failed("cache diagnosis", error))
-            cache = Cache(cached_tokens=call.usage.cache_read_tokens)
-            return replace(call, cache=cache, observer_errors=call.observer_errors + 1)
-
-    def _with_cost(self, call: Call, observation: Observation) -> Call:
-        if self._pricer is None:
+            call.cache = Cache(cached_tokens=call.usage.cache_read_tokens)
+            call.observer_errors += 1
             return call
+
+    def _set_cost(self, call: Call, observation: Observation) -> None:
+        if self._pricer is None:
+            return
         try:
-            cost = self._pricer.cost_of(call, observation.billing)
+            call.cost = self._pricer.cost_of(call, observation.billing)
         except Exception as error:
             self._hints.once_for_all(_failed("pricing", error))
-            return call
-        return call if cost.dollars is None else replace(call, cost=cost)
 
 
 def _failed(part: str, error: Exception) -> str:
