@@ -133,8 +133,7 @@ FAULTS = {
     "keys_reordered": tuple(chat(f"Use {keys} here.\n\n{RULES}") for keys in ('"a": x, "b": y', '"b": y, "a": x')),
     "text_moved": (
         chat(RULES) | {"messages": turns(19)},
-        chat(RULES)
-        | {"messages": [{"role": "user", "content": "\n".join(f"Me: {t['content']}" for t in turns(19))}]},
+        chat(RULES) | {"messages": [{"role": "user", "content": "\n".join(f"Me: {t['content']}" for t in turns(19))}]},
     ),
 }
 
