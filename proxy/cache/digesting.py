@@ -10,6 +10,7 @@ from proxy.cache.comparing.new_prompt import fields_of
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.hashing import Hasher, utf8
+from proxy.cache.fingerprints.memo import Memo
 from proxy.cache.fingerprints.taking import take_fingerprint
 from proxy.cache.judging.audience import Audience
 from proxy.cache.judging.outline import Outline
@@ -53,6 +54,7 @@ class Digest(Struct, frozen=True):
 class Digester:
     def __init__(self, key: bytes) -> None:
         self.key = key
+        self._memo = Memo()
         self._setups = Setups()
 
     def digest(self, arrival: Arrival) -> Steps[tuple[Digest, FingerprintedPrompt] | None]:
@@ -61,7 +63,7 @@ class Digester:
         if not 0 < len(prompt.segments) <= MAX_SEGMENTS:
             return None
         hasher = Hasher(self.key, scope=utf8(f"{arrival.route}\n{arrival.credential}"))
-        text = yield from take_fingerprint(prompt, hasher)
+        text = yield from take_fingerprint(prompt, hasher, self._memo)
         fingerprint = text.fingerprint
         keys = yield from IndexKeys.of(fingerprint)
         marks = yield from take_marks(prompt, text)

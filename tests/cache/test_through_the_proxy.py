@@ -71,7 +71,7 @@ async def test_the_request_is_upstream_before_the_analysis_begins_and_a_fault_th
     handed_over, request_sent = [], Tap.request_sent
     monkeypatch.setattr(Tap, "request_sent", lambda tap: handed_over.append(request_sent(tap)))
 
-    def build(prompt, hasher):
+    def build(prompt, hasher, memo):
         sent.append(bool(handed_over))
         raise RuntimeError
 

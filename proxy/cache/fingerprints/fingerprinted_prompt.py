@@ -1,11 +1,19 @@
 """A prompt's text beside its fingerprint, for as long as the comparison takes. Only the fingerprint is kept."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from struct import Struct
+from typing import NamedTuple, get_args
 
-from proxy.cache.fingerprints.fingerprint import Fingerprint, KeptValue
+from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.hashing import Hasher, utf8
-from proxy.cache.fingerprints.values import Value, find_values
+from proxy.cache.fingerprints.memo import NO_MEMO, Digest, Memo, digest_of_stretch
+from proxy.cache.fingerprints.values import Value, ValueKind, find_likely_value, find_values
 from proxy.dialects.prompt import Segment
+
+# In the memo, a value is the fields of a KeptValue, placed within its segment, and then its index in _VALUE_KINDS.
+_VALUE = Struct("=IIHIB")
+_VALUE_KINDS: tuple[ValueKind, ...] = get_args(ValueKind)
+_OFFSET_BYTES = 4
 
 
 class Place(NamedTuple):
@@ -14,10 +22,19 @@ class Place(NamedTuple):
 
 
 class FingerprintedPrompt:
-    def __init__(self, segments: list[Segment], fingerprint: Fingerprint, hasher: Hasher) -> None:
+    def __init__(
+        self,
+        segments: list[Segment],
+        fingerprint: Fingerprint,
+        hasher: Hasher,
+        memo: Memo = NO_MEMO,
+        digests: Sequence[Digest] = (),
+    ) -> None:
         self.segments = segments
         self.fingerprint = fingerprint
         self.hasher = hasher
+        self._memo = memo
+        self._digests = digests or [None] * len(segments)
         self._values_by_chunk: dict[int, list[Value]] = {}
 
     def place_of(self, chunk: int) -> Place:
@@ -29,16 +46,38 @@ class FingerprintedPrompt:
         """The chunk's values, placed within their segment. The fingerprint keeps them from now on."""
         if chunk in self._values_by_chunk:
             return self._values_by_chunk[chunk]
-        fingerprint, hasher = self.fingerprint, self.hasher
-        segment, offset = self.place_of(chunk)
-        if segment.opaque:
+        fingerprint = self.fingerprint
+        segment, before = fingerprint.segment_of(chunk), fingerprint.characters_before
+        if self.segments[segment].opaque:
             return []
-        values = find_values(segment.text, offset, offset + fingerprint.characters(chunk, chunk + 1))
-        self._values_by_chunk[chunk] = values
+        origin = before[fingerprint.segment_starts[segment]]
+        packed = self._packed_values(segment, before[chunk] - origin, before[chunk + 1] - origin)
+        values = self._values_by_chunk[chunk] = []
         fingerprint.searched_chunks.append(chunk)
-        origin = fingerprint.characters_before[chunk] - offset
-        for start, end, _ in values:
-            spelling = utf8(segment.text[start:end])
-            kept = KeptValue(origin + start, origin + end, hasher.letter_sum(spelling), hasher.short_hash(spelling))
-            fingerprint.value_fields.extend(kept)
+        for start, end, letter_sum, short_hash, kind in _VALUE.iter_unpack(packed):
+            values.append(Value(start, end, _VALUE_KINDS[kind]))
+            fingerprint.value_fields.fromlist([origin + start, origin + end, letter_sum, short_hash])
         return values
+
+    def find_likely_value(self, segment: int, start: int, end: int) -> int | None:
+        """Where in the segment a quick look first finds something, between these offsets."""
+        text = self.segments[segment].text
+        digest = digest_of_stretch(self._digests[segment], "likely value", start, min(end, len(text)))
+        if (packed := self._memo.get(digest)) is None:
+            hit = find_likely_value(text, start, end)
+            packed = hit.start().to_bytes(_OFFSET_BYTES) if hit else b""
+            self._memo.put(digest, packed)
+        return int.from_bytes(packed) if packed else None
+
+    def _packed_values(self, segment: int, start: int, end: int) -> bytes:
+        digest = digest_of_stretch(self._digests[segment], "values", start, end)
+        if (packed := self._memo.get(digest)) is None:
+            text = self.segments[segment].text
+            packed = b"".join([self._pack(value, text) for value in find_values(text, start, end)])
+            self._memo.put(digest, packed)
+        return packed
+
+    def _pack(self, value: Value, text: str) -> bytes:
+        spelling = utf8(text[value.start : value.end])
+        letter_sum, short_hash = self.hasher.letter_sum(spelling), self.hasher.short_hash(spelling)
+        return _VALUE.pack(value.start, value.end, letter_sum, short_hash, _VALUE_KINDS.index(value.kind))

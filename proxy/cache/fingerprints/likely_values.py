@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
-from proxy.cache.fingerprints.values import find_likely_value
 from proxy.dialects.prompt import Kind
 from proxy.model import Steps
 
@@ -38,7 +37,7 @@ def _chunks_with_hits(prompt: FingerprintedPrompt, segments: list[int]) -> Itera
         origin, offset = characters_before[prompt.fingerprint.segment_starts[index]], 0
         if origin > SCANNED_CHARACTERS:
             return
-        while hit := find_likely_value(prompt.segments[index].text, offset, SCANNED_CHARACTERS - origin):
-            chunk = bisect_right(characters_before, origin + hit.start()) - 1
+        while (hit := prompt.find_likely_value(index, offset, SCANNED_CHARACTERS - origin)) is not None:
+            chunk = bisect_right(characters_before, origin + hit) - 1
             yield chunk
             offset = characters_before[chunk + 1] - origin
