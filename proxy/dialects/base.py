@@ -112,7 +112,8 @@ class Reader:
     def event(self, data: Json) -> Output:
         """Read one event of a stream.
 
-        `Output` is ordered on purpose: of several kinds in one event, readers give the `max`.
+        `Output` is ordered on purpose: of several kinds in one event, readers give the `max`. Events that
+        differ only in their output must leave the same counts as one event that holds it all.
         """
         raise NotImplementedError
 
@@ -186,6 +187,10 @@ class Reader:
             return Output.TEXT
         self.reasoning_characters += len(piece)
         return Output.REASONING
+
+    def needs_each_piece(self, output: Output) -> bool:
+        """Whether the next piece of such output may turn out to be of another kind."""
+        return self._tags.in_reasoning or (self._tags.watching and output is Output.TEXT)
 
     def note_reasoning(self, value: object, shown: Output = Output.REASONING) -> Output:
         self.reasoning_characters += len(text(value))

@@ -183,7 +183,7 @@ class CallObserver:
     def as_hanging(self, now: float, client_wait: float) -> Hanging:
         response, admission = self._response, self.admission
         if response is not None and response.timing.last_token is not None:
-            seconds = response.seconds_silent(now, client_wait)
+            seconds = response.events.seconds_silent(now, client_wait)
         else:
             seconds = now - self._lateness(now)
         return Hanging(admission.route, self.parameters.model, admission.started_at, round(seconds, 3))
@@ -225,9 +225,9 @@ class CallObserver:
             fields = answer_fields(response, transfer, call.timing)
         except Exception as error:
             self.note_fault(error)
-        self._errors += response.errors
-        if response.error:
-            self._hints.append(f"a measurement was lost to {response.error}; the call was relayed unchanged")
+        self._errors += response.events.errors
+        if fault := response.events.first_error:
+            self._hints.append(f"a measurement was lost to {fault}; the call was relayed unchanged")
         return fields
 
     def note_fault(self, error: Exception) -> None:

@@ -20,8 +20,8 @@ class SteadyReads:
         self._bursts = bursts
         self._lateness = lateness
         self._longest_gap = min(SILENCE_SECONDS, timing.silences.shortest)
-        # Of the latest read. Its outputs are None if no steady read can follow it.
-        self._outputs: list[Output] | None = None
+        # Of the latest read. Its output is NONE if no steady read can follow it.
+        self.output = Output.NONE
         self._at = self._waited = 0.0
         # Of the reads that were taken and are not yet counted.
         self._times: list[float] = []
@@ -30,13 +30,12 @@ class SteadyReads:
     def follow(self, outputs: list[Output], at: float, waited: float) -> None:
         """This read was counted by itself, and steady ones may come after it."""
         if len(outputs) == 1 and outputs[0] > Output.HIDDEN_REASONING:
-            self._outputs, self._at, self._waited = outputs, at, waited
+            self.output, self._at, self._waited = outputs[0], at, waited
 
-    def take(self, outputs: list[Output], at: float, waited: float, size: int) -> bool:
-        """Whether this read, which ended between events and began no pause, is steady and so has been taken."""
+    def take(self, at: float, waited: float, size: int) -> bool:
+        """Whether this read, which holds one more whole event of that output, is steady and so has been taken."""
         is_steady = (
-            outputs == self._outputs
-            and waited == self._waited
+            waited == self._waited
             and 0.0 <= at - self._at < self._longest_gap
             and size <= MAX_STEADY_BYTES
             and len(self._times) < MAX_STEADY_READS
@@ -50,12 +49,12 @@ class SteadyReads:
 
     def count(self) -> None:
         """Brings the timing and the bursts up to date."""
-        if self._times and self._outputs:
-            self._timing.add_steady(self._outputs[0], self._times, self._waited)
-            self._bursts.add_steady(self._outputs[0], self._times, self._sizes)
+        if self._times:
+            self._timing.add_steady(self.output, self._times, self._waited)
+            self._bursts.add_steady(self.output, self._times, self._sizes)
             self._times, self._sizes = [], []
 
     def end(self) -> None:
         """Something else is about to be counted."""
         self.count()
-        self._outputs = None
+        self.output = Output.NONE

@@ -1,4 +1,4 @@
-"""Counting steady reads together gives the record that counting each by itself gives."""
+"""Counting steady reads together, and reading lookalikes as one, gives the record that the plain way gives."""
 
 import re
 from random import Random
@@ -7,7 +7,7 @@ import orjson
 import pytest
 
 from proxy.model import run_steps
-from proxy.observe import steady
+from proxy.observe import events, steady
 from proxy.observe.call import CallObserver
 from proxy.observe.record import Admission, Transfer
 from proxy.observe.timing import OutputTiming
@@ -32,7 +32,9 @@ def record_of(path, body, headers, reads, lateness=never_late, yardsticks=YARDST
     for start in range(0, len(reads), batch):
         run_steps(observer.chunks(reads[start : start + batch]))
     transfer = Transfer(200, duration_seconds=reads[-1][0], client_wait_seconds=reads[-1][1])
-    return run_steps(observer.end(transfer)).call
+    reader = observer._response.reader
+    observation = run_steps(observer.end(transfer))
+    return observation.call, observation.cache_clues, reader and (reader.output_characters, reader.reasoning_characters)
 
 
 def assert_agrees_under_troubles(monkeypatch, random, path, body, headers, chunks):
@@ -79,6 +81,7 @@ def test_stretches_of_every_kind_of_output_have_the_same_record_either_way(seed,
         delta(reasoning_details=[{"data": "hidden"}]),
         delta(tool_calls=[{"function": {"arguments": "{"}}]),
         delta(content="two") * 2,
+        delta(reasoning="twice", reasoning_details=[{"summary": "twice"}]),
         b": keep-alive\n\n",
         b"data: not JSON\n\n",
     ]
@@ -88,12 +91,37 @@ def test_stretches_of_every_kind_of_output_have_the_same_record_either_way(seed,
     assert_agrees_under_troubles(monkeypatch, random, CHAT, body, EVENT_STREAM, [*chunks, usage, DONE])
 
 
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("field", [b"content", b"reasoning_content"])
+def test_any_text_in_the_place_of_another_has_the_same_record_either_way(seed, field, monkeypatch):
+    random = Random(seed)
+    usual = [b"a", b" word", "é😀".encode(), rb"\n", rb"\"", rb"\\", rb"\ud83d\ude00", rb"\"obfuscation\":\"a\""]
+    tags = [b"<think>", b"</think>", b"</", b"think", b">", rb"</think\u003e", b"[THINK]", b"[/THINK]", b" "]
+    broken = [b"", b'"', b"\\", b"\n", b"\r", b"\xff", rb"\ud83d", b'a","refusal":"b', b'a"}}]}\n\ndata: "']
+    texts = [random.choice(tags), *random.choices(usual * 12 + tags + broken, k=200)]
+    event = b'data: {"choices":[{"delta":{"%b":"%b"}}],"obfuscation":"%b"}\n\n'
+    chunks = [event % (field, text, random.choice([b"", b"abc"] * 20 + broken)) for text in texts]
+    assert_agrees_under_troubles(monkeypatch, random, CHAT, orjson.dumps(chat_request()), EVENT_STREAM, chunks)
+
+
+def test_few_events_of_an_even_stream_are_parsed(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(events, "parse_small", lambda payload: parsed.append(1) or orjson.loads(payload))
+    event = b'data: {"choices":[{"delta":{"content":"%03d"}}],"obfuscation":"%b"}\n\n'
+    reads = [(0.02 * number, 0.0, event % (number, b"x" * (number % 7))) for number in range(1, 481)]
+
+    call, _, (characters, _) = record_of(CHAT, orjson.dumps(chat_request()), EVENT_STREAM, reads)
+
+    assert (call.gaps.count, characters) == (479, 3 * 480)
+    assert len(parsed) < 25
+
+
 def test_few_reads_of_an_even_stream_are_counted_by_themselves(monkeypatch):
     by_themselves, add = [], OutputTiming.add
     monkeypatch.setattr(OutputTiming, "add", lambda *arguments: (by_themselves.append(1), add(*arguments)))
     reads = [(0.02 * number, 0.0, delta(content="word")) for number in range(1, 501)]
 
-    call = record_of(CHAT, orjson.dumps(chat_request()), EVENT_STREAM, reads)
+    call, _, _ = record_of(CHAT, orjson.dumps(chat_request()), EVENT_STREAM, reads)
 
     assert call.gaps.count == 499
     assert len(by_themselves) == 1
