@@ -10,6 +10,7 @@ from bench.cache_cost import scenario as cache_cost
 from bench.choosing import scenario as choosing
 from bench.disturbances import scenario as disturbances
 from bench.faults import scenario as faults
+from bench.fuzz import scenario as fuzz
 from bench.history import scenario as history
 from bench.incidents import scenario as incidents
 from bench.outside_traffic import scenario as outside_traffic
@@ -26,6 +27,7 @@ SCENARIOS = {
     "disturbances": disturbances,
     "overload": overload,
     "faults": faults,
+    "fuzz": fuzz,
     "cache-accuracy": cache_accuracy,
     "cache-cost": cache_cost,
     "outside-traffic": outside_traffic,
