@@ -16,6 +16,9 @@ from proxy.observe.span_facts import SpanFacts
 
 # Some two thousand records, which is what a busy proxy finishes while the process starts.
 MAX_UNSENT_BYTES = 4 * 2**20
+# Each write wakes the process, so records gather for this long, or until they would fill a pipe.
+GATHER_SECONDS = 0.1
+GATHERED_BYTES = 2**16
 # The process gives up on the collector by itself well before this.
 STOP_SECONDS = 10
 # A process that keeps dying must not take the relay's CPU with its starts.
@@ -28,7 +31,8 @@ class SpanSender:
     def __init__(self, count_spans: Callable[[Result, int], None]) -> None:
         self._count_spans = count_spans
         self._pipe: asyncio.StreamWriter | None = None
-        # Records that were sent, and whose result has not come back.
+        self._gathered = bytearray()
+        # Records that were gathered or sent, and whose result has not come back.
         self._unsettled = 0
         self._refused = False
         self._stopping = asyncio.Event()
@@ -40,8 +44,17 @@ class SpanSender:
         if pipe is None or pipe.is_closing() or pipe.transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
             self._count_spans("dropped", 1)
             return
-        pipe.write(b"[%b,%b]\n" % (record, orjson.dumps(facts)))
+        if not self._gathered:
+            asyncio.get_running_loop().call_later(GATHER_SECONDS, self._send_gathered)
+        self._gathered += b"[%b,%b]\n" % (record, orjson.dumps(facts))
         self._unsettled += 1
+        if len(self._gathered) >= GATHERED_BYTES:
+            self._send_gathered()
+
+    def _send_gathered(self) -> None:
+        gathered, self._gathered = self._gathered, bytearray()
+        if gathered and self._pipe and not self._pipe.is_closing():
+            self._pipe.write(gathered)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -52,6 +65,7 @@ class SpanSender:
             yield
         finally:
             self._stopping.set()
+            self._send_gathered()
             if self._pipe:
                 self._pipe.close()
             with suppress(TimeoutError):
@@ -94,6 +108,7 @@ class SpanSender:
                     self._note(msgspec.json.decode(line, type=Progress))
         finally:
             self._pipe = None
+            self._gathered.clear()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
