@@ -16,7 +16,7 @@ import msgspec
 
 from proxy.diagnose.figures import figures_of
 from proxy.diagnose.group import MAX_ROUTE_CHARACTERS, usable_start
-from proxy.diagnose.mergeable import Summary, decode_summary
+from proxy.diagnose.mergeable import STORED_ROWS, Summary, decode_summary
 from proxy.diagnose.record import Record
 from proxy.dialects.fields import name
 from proxy.history.engine import Database
@@ -30,6 +30,8 @@ KEPT_DAYS = {300: 8, HOUR: 35, 6 * HOUR: 100, DAY: 800}
 PERIODS = tuple(KEPT_DAYS)
 # More would make folding cheaper for each call, but every report reads those that wait.
 FOLDED_TOGETHER = 1000
+# Shrinking a sample early keeps the same rows, and spares writing out most of those that would be dropped.
+SHRINK_AFTER_CALLS = STORED_ROWS + STORED_ROWS // 4
 # Callers choose tags, releases and models. Past this many sets of labels in a day, new tags and releases share one;
 # past twice as many, new models do too; and past three times, routes.
 MAX_LABEL_SETS_A_DAY = 128
@@ -122,7 +124,10 @@ def _fold(db: Database, newest: Sequence[Record]) -> Steps[None]:
     for record in (*records, *newest):
         if (started_at := usable_start(record)) is not None:
             start = int(started_at // PERIODS[0]) * PERIODS[0]
-            additions[start, label_sets.admit(Labels.of(record), start)].add(record, started_at, figures_of(record))
+            summary = additions[start, label_sets.admit(Labels.of(record), start)]
+            summary.add(record, started_at, figures_of(record))
+            if summary.calls % SHRINK_AFTER_CALLS == 0:
+                summary.sample.shrink(STORED_ROWS)
         yield
     parts: dict[_Key, list[Summary]] = defaultdict(list)
     for (start, labels), summary in additions.items():

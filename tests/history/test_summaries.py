@@ -178,3 +178,15 @@ def test_a_cover_has_no_gap_and_no_overlap():
         assert [start for start, _ in spans] + [until] == [since] + [end for _, end in spans]
         assert all(part.since >= horizons.get(part.period, 0) for part in found.stretches)
         assert all(edge.within.since <= edge.since and edge.until <= edge.within.until for edge in found.edges)
+
+
+def test_shrinking_samples_early_stores_the_same_summaries(monkeypatch):
+    lines = [line(n, END + n / 100, timing=Timing(first_token_seconds=n / 1000)) for n in range(800)]
+
+    def stored():
+        store(db := store_at(None).open_for_writing(), lines)
+        return db.execute("SELECT * FROM summaries ORDER BY period, start")
+
+    early = stored()
+    monkeypatch.setattr(summaries, "SHRINK_AFTER_CALLS", len(lines) + 1)
+    assert early == stored() != []
