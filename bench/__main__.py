@@ -7,6 +7,8 @@ import sys
 from bench.buffering_accuracy import scenario as buffering_accuracy
 from bench.cache_accuracy import scenario as cache_accuracy
 from bench.cache_cost import scenario as cache_cost
+from bench.calls import capacity
+from bench.calls import scenario as calls
 from bench.choosing import scenario as choosing
 from bench.disturbances import scenario as disturbances
 from bench.faults import scenario as faults
@@ -24,6 +26,8 @@ from bench.routing_model import scenario as routing_model
 
 SCENARIOS = {
     "relay": relay,
+    "calls": calls,
+    "capacity": capacity,
     "disturbances": disturbances,
     "overload": overload,
     "faults": faults,

@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 
 def positive(parse: Callable[[str], float]) -> Callable[[str], float]:
@@ -12,3 +12,16 @@ def positive(parse: Callable[[str], float]) -> Callable[[str], float]:
         return value
 
     return number
+
+
+def names_from(known: Collection[str], kind: str) -> Callable[[str], list[str]]:
+    """Names separated by commas. One that is given twice counts once."""
+
+    def names(text: str) -> list[str]:
+        chosen = [name.strip() for name in text.split(",")]
+        for name in chosen:
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"no {kind} {name!r}; choose from {', '.join(known)}")
+        return list(dict.fromkeys(chosen))
+
+    return names

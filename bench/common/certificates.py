@@ -7,6 +7,9 @@ from typing import Self
 
 import trustme
 
+# Also in the certificate, since nginx can verify only a name. It is never looked up.
+SERVER_NAME = "provider.test"
+
 
 @dataclass(frozen=True)
 class Certificates:
@@ -15,7 +18,7 @@ class Certificates:
     @classmethod
     def issue(cls, directory: Path) -> Self:
         files, authority = cls(directory), trustme.CA()
-        issued = authority.issue_cert("127.0.0.1")
+        issued = authority.issue_cert("127.0.0.1", SERVER_NAME)
         authority.cert_pem.write_to_path(files.authority)
         issued.cert_chain_pems[0].write_to_path(files.certificate)
         issued.private_key_pem.write_to_path(files.key)

@@ -26,6 +26,11 @@ def chat_body(system: str, question: str, tokens: int, model: str = MODEL, strea
     return orjson.dumps({"model": model, **streaming, "max_tokens": tokens, "messages": messages})
 
 
+def without_usage_option(request_body: bytes) -> bytes:
+    """The body as a client that does not ask for usage would send it."""
+    return request_body.replace(b',"stream_options":{"include_usage":true}', b"")
+
+
 def chat_request(port: int, body: bytes) -> bytes:
     head = (
         f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {API_KEY}\r\n"

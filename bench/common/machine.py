@@ -1,5 +1,6 @@
 """The machine: what it is, and how it is shared between the target and the load."""
 
+import gc
 import os
 import platform
 import re
@@ -36,6 +37,17 @@ def pinned(cpus: set[int] | None) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, before)
+
+
+@contextmanager
+def as_load_generator(cpus: set[int] | None) -> Iterator[None]:
+    """Pins this thread, and freezes its heap: a full collection in the load would pass for the target's delay."""
+    gc.freeze()
+    try:
+        with pinned(cpus):
+            yield
+    finally:
+        gc.unfreeze()
 
 
 def take_lowest_priority() -> None:

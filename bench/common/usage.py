@@ -19,13 +19,26 @@ class ProcessTree:
                 self._processes = [root, *root.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
-        total = 0.0
+        return sum(self.cpu_seconds_by_process().values())
+
+    def cpu_seconds_by_process(self) -> dict[int, float]:
+        """A child that has ended counts towards its parent."""
+        seconds = {}
         for process in self._processes:
             with suppress(psutil.NoSuchProcess):
                 times = process.cpu_times()
-                total += _precise_cpu_seconds(process.pid) or times.user + times.system
-                total += times.children_user + times.children_system
-        return total
+                own = _precise_cpu_seconds(process.pid) or times.user + times.system
+                seconds[process.pid] = own + times.children_user + times.children_system
+        return seconds
+
+    def running_module(self, module: str) -> set[int]:
+        """The processes that were started as `python -m MODULE`."""
+        found = set()
+        for process in self._processes:
+            with suppress(psutil.NoSuchProcess):
+                if module in process.cmdline():
+                    found.add(process.pid)
+        return found
 
     def busy_seconds(self) -> dict[int, float]:
         """By process, for how long its main thread has run or waited for a CPU. Empty where Linux does not say."""

@@ -6,7 +6,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -14,7 +13,7 @@ from time import perf_counter
 import orjson
 
 from bench.common.machine import describe_machine
-from bench.common.processes import CHECKOUT, CouldNotRun, Launch
+from bench.common.processes import CHECKOUT, CouldNotRun
 from bench.common.streams.client import Tally
 from bench.common.streams.options import add_run_options, add_workload_options, chosen_workload
 from bench.common.streams.summary import Result
@@ -39,9 +38,8 @@ class WithHistory(Tokenpulse):
         super().__init__("tokenpulse", workers)
         self._path = path
 
-    def prepare(self, site: Site) -> Launch:
-        launch = super().prepare(site)
-        return replace(launch, command=[*launch.command, "--history", str(self._path)])
+    def history_file(self, site: Site) -> Path:
+        return self._path
 
 
 class Asking:

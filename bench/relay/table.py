@@ -1,10 +1,9 @@
 """The relay benchmark's results as text."""
 
-import math
 from collections.abc import Sequence
 
 from bench.common.streams.summary import ADDED_DELAYS, COMPARED, DELAYS, Result
-from bench.common.table import markdown_table
+from bench.common.table import markdown_table, number
 
 _DELAY_HEADINGS = ("token p50", "token p99", "first p50", "first p99")
 
@@ -18,7 +17,7 @@ def render(results: Sequence[Result]) -> str:
         ),
     ]
     ratio_rows = [
-        [f"{result.target} / {other}", *(_number(ratios[name]) for name in COMPARED)]
+        [f"{result.target} / {other}", *(number(ratios[name]) for name in COMPARED)]
         for result in results
         for other, ratios in result.ratios.items()
     ]
@@ -36,17 +35,9 @@ def _row(result: Result) -> list[str]:
     return [
         result.target,
         f"{median['tokens_per_second']:,.0f}" + (" saturated" if result.saturated else ""),
-        _number(median["cpu_per_token_us"]),
-        *(_number(median[name]) for name in (DELAYS if result.target == "direct" else ADDED_DELAYS)),
+        number(median["cpu_per_token_us"]),
+        *(number(median[name]) for name in (DELAYS if result.target == "direct" else ADDED_DELAYS)),
         f"{median['first_token_samples']:,.0f}",
-        _number(median["peak_resident_mb"]),
+        number(median["peak_resident_mb"]),
         str(result.failed_calls),
     ]
-
-
-def _number(value: float | None) -> str:
-    """To three significant figures, with at most four decimals."""
-    if value is None:
-        return "-"
-    decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{min(max(decimals, 0), 4)}f}"

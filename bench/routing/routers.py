@@ -1,7 +1,6 @@
 """How each router is found and started. Rivals run with their cache-aware policy and otherwise their defaults."""
 
 import json
-import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -11,9 +10,8 @@ from pathlib import Path
 from subprocess import DEVNULL, Popen
 from urllib.parse import urlsplit
 
-import httpx
-
 from bench.common.processes import CouldNotRun, Launch, running, serve_command
+from bench.common.rivals import RIVALS, await_servers, rival_launch
 from bench.common.sockets import free_port
 
 # The load deals its calls to the servers itself, so this one costs nothing.
@@ -21,12 +19,6 @@ ROUND_ROBIN = "round-robin"
 TOKENPULSE = "tokenpulse"
 # Its processes share a Valkey.
 TOKENPULSE_WITH_STORE = "tokenpulse-store"
-# For each, the arguments that come before those which all three take.
-RIVALS = {
-    "smg": ["launch", "--disable-tokenizer-autoload"],
-    "sglang-router": ["launch"],
-    "vllm-router": [],
-}
 ROUTERS = (ROUND_ROBIN, *RIVALS, TOKENPULSE, TOKENPULSE_WITH_STORE)
 _START_SECONDS = 90
 _POLL_SECONDS = 0.1
@@ -63,7 +55,7 @@ def started(router: str, urls: Sequence[str], deployment: Deployment, folder: Pa
                 launch = _tokenpulse(urls, port, deployment, store_url, folder)
             pids.append(stack.enter_context(running(launch, port, folder / f"{router}-{port}.out", None)))
             if router in RIVALS:
-                _await_servers(router, port, len(urls))
+                await_servers(router, port, len(urls))
         yield Started(ports, pids)
 
 
@@ -82,32 +74,7 @@ def _rival(name: str, urls: Sequence[str], port: int, deployment: Deployment) ->
     program = shutil.which(name, path=folder / name / "bin" if folder else None)
     if not program:
         raise CouldNotRun(f"{name} is not in {folder / name / 'bin'}" if folder else f"{name} is not on PATH")
-    return Launch(
-        [
-            *(os.path.abspath(program), *RIVALS[name], "--policy", "cache_aware", "--log-level", "error"),
-            *("--host", "127.0.0.1", "--port", str(port)),
-            *("--prometheus-host", "127.0.0.1", "--prometheus-port", str(free_port())),
-            *("--worker-urls", *urls),
-        ],
-        ready_path="/health",
-        environment={"HF_HUB_OFFLINE": "1"},
-        ready_seconds=_START_SECONDS,
-    )
-
-
-def _await_servers(name: str, port: int, servers: int) -> None:
-    """A rival listens before it has registered its servers."""
-    deadline = time.monotonic() + _START_SECONDS
-    with httpx.Client(trust_env=False, timeout=_START_SECONDS) as client:
-        while time.monotonic() < deadline:
-            try:
-                workers = client.get(f"http://127.0.0.1:{port}/workers").raise_for_status().json()["workers"]
-            except httpx.HTTPError as error:
-                raise CouldNotRun(f"{name} did not list its servers: {error}") from None
-            if sum(worker["is_healthy"] for worker in workers) == servers:
-                return
-            time.sleep(_POLL_SECONDS)
-    raise CouldNotRun(f"{name} did not find all {servers} servers healthy")
+    return rival_launch(name, program, urls, port)
 
 
 @contextmanager

@@ -11,11 +11,12 @@ from pathlib import Path
 from bench.common.arguments import positive
 from bench.common.machine import allow_open_files, describe_hardware
 from bench.common.processes import CHECKOUT, CouldNotRun
+from bench.common.rivals import RIVALS
 from bench.common.table import markdown_table
 from bench.routing.engine import FLEETS
 from bench.routing.heat import Course, Heat, run_heat
 from bench.routing.results import WARM_UP_SECONDS, Target, Trial, Verdict
-from bench.routing.routers import RIVALS, ROUND_ROBIN, ROUTERS, TOKENPULSE_WITH_STORE, Deployment
+from bench.routing.routers import ROUND_ROBIN, ROUTERS, TOKENPULSE_WITH_STORE, Deployment
 from bench.routing.text import Writer
 from bench.routing.workloads import Caller, agent_sessions, conversations
 

@@ -8,7 +8,7 @@ from bench.common.streams.chat_events import ChatEvents
 from bench.common.streams.client import Tally
 from bench.common.streams.stamps import StampReader, first_stamp, stamp
 from bench.common.streams.summary import Result, figures, percentile, ratios
-from bench.common.streams.targets.tokenpulse import count_measured
+from bench.common.streams.targets.audits import count_measured
 from bench.common.streams.trial import Trial
 from bench.common.streams.workload import Workload
 
@@ -19,8 +19,8 @@ def trial(delay_ms, tokens=1000, cpu_seconds=0.05):
 
 
 def test_stamps_are_read_however_the_body_is_cut():
-    events = ChatEvents(1)
-    body = events.role() + events.token(first_stamp(100, 7)) + events.token(stamp(200)) + events.ending(9, 2)
+    events = ChatEvents(1, 9, 0)
+    body = events.opening() + events.token(first_stamp(100, 7)) + events.token(stamp(200)) + events.ending(2)
     for cut in range(len(body)):
         reader = StampReader()
         assert reader.feed(body[:cut]) + reader.feed(body[cut:]) == [(100, 7), (200, None)]

@@ -25,6 +25,12 @@ class Tally:
     completed_tokens: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
+    def note_failure(self, error: Exception) -> None:
+        self.failures[str(error) if isinstance(error, CallFailed) else type(error).__name__] += 1
+
+    def problems(self) -> list[str]:
+        return [f"{count} calls failed: {reason}" for reason, count in self.failures.items()]
+
 
 class CallFailed(Exception):
     pass

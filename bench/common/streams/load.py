@@ -28,7 +28,7 @@ async def keep_streaming(port: int, workload: Workload, slot: int, tally: Tally)
                     tally.completed_tokens += tokens
                     tokens = workload.tokens
         except (CallFailed, OSError) as error:
-            tally.failures[str(error) if isinstance(error, CallFailed) else type(error).__name__] += 1
+            tally.note_failure(error)
             await asyncio.sleep(_RETRY_SECONDS)
 
 
@@ -37,6 +37,11 @@ async def keep_scraping(port: int, path: str, statuses: list[str]) -> None:
     while True:
         status, _ = await asyncio.gather(_scrape(port, path), asyncio.sleep(_SCRAPE_SECONDS))
         statuses.append(status)
+
+
+def refused_scrapes(statuses: list[str]) -> list[str]:
+    refused = [status for status in statuses if status != "200"]
+    return [f"{len(refused)} of {len(statuses)} scrapes failed: {refused[0]}"] if refused else []
 
 
 async def _scrape(port: int, path: str) -> str:

@@ -27,5 +27,5 @@ class StampReader:
     def feed(self, data: bytes) -> list[tuple[int, int | None]]:
         """(sent, held) for each token whose line is now complete; `held` is None after the first token."""
         lines, _, self._partial_line = (self._partial_line + data).rpartition(b"\n")
-        self.done = self.done or b"data: [DONE]" in lines
+        self.done = self.done or b"data: [DONE]" in lines or b"event: message_stop" in lines
         return [(int(sent), int(held) if held else None) for sent, held in _STAMP.findall(lines)]

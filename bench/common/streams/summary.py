@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from bench.common.streams.client import Tally
 from bench.common.streams.trial import Trial
 
 Figures = dict[str, float | None]
@@ -36,7 +37,7 @@ class Result:
         self.problems += trial.problems
         self.failed_calls += trial.tally.failures.total()
         self.completed_calls += trial.tally.completed_calls
-        self.median = {name: _median(each[name] for each in self.rounds) for name in self.rounds[0]}
+        self.median = {name: median_of_known(each[name] for each in self.rounds) for name in self.rounds[0]}
         self.saturated = (self.median["tokens_per_second"] or 0) < _SATURATED_BELOW * offered_tokens_per_second
 
 
@@ -48,7 +49,7 @@ def percentile(ordered: Sequence[int], percent: int) -> int | None:
 def figures(trial: Trial, direct: Trial) -> Figures:
     """An added delay is the target's percentile less the same percentile of that round's direct trial."""
     tokens = len(trial.tally.token_delays_ns)
-    delays, floor = _delays(trial), _delays(direct)
+    delays, floor = delays_of(trial.tally), delays_of(direct.tally)
     result: Figures = {
         "tokens_per_second": tokens / trial.seconds,
         "first_token_samples": len(trial.tally.first_token_delays_ns),
@@ -60,7 +61,7 @@ def figures(trial: Trial, direct: Trial) -> Figures:
     if trial is not direct:
         result["cpu_per_token_us"] = trial.cpu_seconds / tokens * 1e6 if tokens else None
         result["peak_resident_mb"] = trial.peak_resident_bytes / 1e6
-        result |= {f"added_{name}": _difference(delays[name], floor[name]) for name in DELAYS}
+        result |= {f"added_{name}": difference(delays[name], floor[name]) for name in DELAYS}
     return result
 
 
@@ -70,16 +71,16 @@ def ratios(ours: Figures, theirs: Figures) -> Figures:
     return {name: top / bottom if top > 0 and bottom > 0 else None for name, (top, bottom) in pairs.items()}
 
 
-def _delays(trial: Trial) -> Figures:
-    samples = sorted(trial.tally.token_delays_ns), sorted(trial.tally.first_token_delays_ns)
+def delays_of(tally: Tally) -> Figures:
+    samples = sorted(tally.token_delays_ns), sorted(tally.first_token_delays_ns)
     values = [percentile(ordered, percent) for ordered in samples for percent in (50, 99)]
     return {name: None if ns is None else ns / 1e6 for name, ns in zip(DELAYS, values, strict=True)}
 
 
-def _difference(value: float | None, floor: float | None) -> float | None:
+def difference(value: float | None, floor: float | None) -> float | None:
     return None if value is None or floor is None else value - floor
 
 
-def _median(values: Iterable[float | None]) -> float | None:
+def median_of_known(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return statistics.median(known) if known else None

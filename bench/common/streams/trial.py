@@ -1,23 +1,18 @@
 """One measurement: a fresh upstream and target, a warm-up, then the window."""
 
 import asyncio
-import gc
-import sys
-import tempfile
 import time
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import uvloop
 
-from bench.common.machine import allow_open_files, pinned, split_cpus
-from bench.common.processes import Launch, running
-from bench.common.sockets import free_port
+from bench.common.machine import allow_open_files, as_load_generator, split_cpus
 from bench.common.streams.client import Tally
-from bench.common.streams.load import keep_scraping, keep_streaming
-from bench.common.streams.targets.base import Site, Target
+from bench.common.streams.load import keep_scraping, keep_streaming, refused_scrapes
+from bench.common.streams.stage import Staged, running_upstream, staged
+from bench.common.streams.targets.base import Target
 from bench.common.streams.workload import Workload
 from bench.common.usage import ProcessTree
 
@@ -49,52 +44,43 @@ class Trial:
 def run_trial(target: Target, workload: Workload, condition: Condition | None = None) -> Trial:
     """A condition takes the place of the usual scrape each second."""
     allow_open_files(workload.streams)
-    target_cpus, load_cpus = split_cpus(target.workers)
-    with tempfile.TemporaryDirectory(prefix="tokenpulse-bench-") as temporary:
-        directory = Path(temporary)
-        with ExitStack() as stack:
-            port, pid = free_port(), None
-            upstream = Launch([sys.executable, "-m", "bench.common.streams.upstream", str(port), str(workload.rate)])
-            stack.enter_context(running(upstream, port, directory / "upstream.out", load_cpus))
-            site = Site(directory, port=free_port(), upstream_port=port, streams=workload.streams)
-            site = stack.enter_context(target.reaching(site, load_cpus))
-            if launch := target.prepare(site):
-                port = site.port
-                pid = stack.enter_context(running(launch, port, directory / f"{target.name}.out", target_cpus))
-            stack.enter_context(pinned(load_cpus))
-            # A full collection in the load generator would pass for the target's delay.
-            gc.freeze()
-            stack.callback(gc.unfreeze)
-            trial = Trial()
-            if condition is None:
-                uvloop.run(_apply_load(trial, workload, port, pid, target.metrics_path))
-            else:
-                uvloop.run(condition.prime(port, workload, trial.tally))
-                with condition.disturbing(port) as turns:
-                    uvloop.run(_apply_load(trial, workload, port, pid, metrics_path=None))
-                trial.problems += condition.audit(turns, trial.start, trial.seconds)
-            trial.problems += target.audit(site, trial.tally)
-    trial.problems += [f"{count} calls failed: {reason}" for reason, count in trial.tally.failures.items()]
+    workload = replace(workload, asks_for_usage=target.clients_ask_for_usage)
+    _, load_cpus = split_cpus(target.workers)
+    trial = Trial()
+    with (
+        running_upstream(workload.rate, load_cpus) as upstream_port,
+        staged(target, upstream_port, workload.streams) as stage,
+        as_load_generator(load_cpus),
+    ):
+        if condition is None:
+            uvloop.run(_apply_load(trial, workload, stage, target.metrics_path))
+            trial.problems += target.audit(stage.site, trial.tally) + target.audit_analysis(stage.site, trial.tally)
+        else:
+            uvloop.run(condition.prime(stage.port, workload, trial.tally))
+            with condition.disturbing(stage.port) as turns:
+                uvloop.run(_apply_load(trial, workload, stage, metrics_path=None))
+            trial.problems += condition.audit(turns, trial.start, trial.seconds)
+            trial.problems += target.audit(stage.site, trial.tally)
+    trial.problems += trial.tally.problems()
     if not trial.tally.token_delays_ns:
         trial.problems.append("no token arrived in the window")
     return trial
 
 
-async def _apply_load(trial: Trial, workload: Workload, port: int, pid: int | None, metrics_path: str | None) -> None:
+async def _apply_load(trial: Trial, workload: Workload, stage: Staged, metrics_path: str | None) -> None:
     scrapes: list[str] = []
     async with asyncio.TaskGroup() as group:
-        traffic = [keep_streaming(port, workload, slot, trial.tally) for slot in range(workload.streams)]
+        traffic = [keep_streaming(stage.port, workload, slot, trial.tally) for slot in range(workload.streams)]
         if metrics_path:
-            traffic.append(keep_scraping(port, metrics_path, scrapes))
+            traffic.append(keep_scraping(stage.port, metrics_path, scrapes))
         tasks = [group.create_task(each) for each in traffic]
         await asyncio.sleep(workload.warmup * (1 - _SETTLING_SHARE))
-        tree = ProcessTree(pid)
+        tree = ProcessTree(stage.pid)
         await asyncio.sleep(workload.warmup * _SETTLING_SHARE)
         await _measure_window(trial, tree, workload.seconds)
         for task in tasks:
             task.cancel()
-    if refused := [status for status in scrapes if status != "200"]:
-        trial.problems.append(f"{len(refused)} of {len(scrapes)} scrapes failed: {refused[0]}")
+    trial.problems += refused_scrapes(scrapes)
 
 
 async def _measure_window(trial: Trial, tree: ProcessTree, seconds: float) -> None:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from bench.common.chat import MODEL, chat_body, chat_request, question, system_text
+from bench.common.apis import APIS, OPENAI
+from bench.common.chat import question, system_text, without_usage_option
+from bench.common.prompts import question_body
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,8 @@ class Workload:
     prompt_kb: float = 8
     warmup: float = 5
     seconds: float = 20
+    api: str = OPENAI.name
+    asks_for_usage: bool = True
 
     @property
     def offered_tokens_per_second(self) -> float:
@@ -30,5 +34,7 @@ class Workload:
         end_tick = (slot + 1) * self.tokens // self.streams
         return (start_tick + slot / self.streams) / self.rate, max(1, end_tick - start_tick)
 
-    def request(self, port: int, serial: int, tokens: int, model: str = MODEL) -> bytes:
-        return chat_request(port, chat_body(system_text(self.prompt_kb), question(serial), tokens, model))
+    def request(self, port: int, serial: int, tokens: int, model: str | None = None) -> bytes:
+        api, system = APIS[self.api], system_text(self.prompt_kb)
+        body = question_body(api, system, question(serial), tokens, model)
+        return api.request(port, body if self.asks_for_usage else without_usage_option(body), cached_bytes=len(system))

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from importlib.metadata import distributions
 from pathlib import Path
 
+from bench.common.apis import APIS, Api
 from bench.common.processes import Launch
 from bench.common.streams.client import Tally
 
@@ -18,6 +20,8 @@ class Site:
     upstream_port: int
     streams: int
     upstream_scheme: str = "http"
+    # Who signed the certificate of an upstream that speaks TLS.
+    authority: Path | None = None
     # The variables that the target needs to reach the upstream.
     environment: Mapping[str, str] = field(default_factory=dict)
 
@@ -32,10 +36,18 @@ class Target:
     name = "direct"
     workers = 1
     metrics_path: str | None = None
+    apis: tuple[Api, ...] = tuple(APIS.values())
+    clients_ask_for_usage = True
+    # The target whose CPU this one's is a multiple of.
+    yardstick = "nginx"
 
     def missing(self) -> str | None:
         """Why it cannot be run on this machine."""
         return None
+
+    def unfit_for(self, api: Api) -> str | None:
+        """Why it cannot be sent this API's calls here."""
+        return self.missing() or (None if api in self.apis else f"not set up for {api.name} calls")
 
     def version(self) -> str | None:
         return None
@@ -48,6 +60,19 @@ class Target:
         """Writes its configuration, and says how to start it."""
         return None
 
+    def await_upstream(self, site: Site) -> None:
+        """Returns once it would relay a call, if that is later than when it listens."""
+
     def audit(self, site: Site, tally: Tally) -> list[str]:
         """Any sign that it skipped its work. Called after the load, while it still runs."""
         return []
+
+    def audit_analysis(self, site: Site, tally: Tally) -> list[str]:
+        """Any sign that it saved CPU by cutting its analysis short. Called after `audit`."""
+        return []
+
+
+def installed_version(package: str, program: str | Path) -> str:
+    """Read from the program's own environment, since `--version` may import a whole package, which takes seconds."""
+    libraries = [str(path) for path in Path(program).resolve().parent.parent.glob("lib/python*/site-packages")]
+    return next((found.version for found in distributions(name=package, path=libraries)), "(version unknown)")

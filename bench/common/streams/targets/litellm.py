@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from importlib.metadata import distributions
 from pathlib import Path
 
+from bench.common.apis import OPENAI
 from bench.common.chat import API_KEY, MODEL
 from bench.common.processes import Launch
-from bench.common.streams.targets.base import Site, Target
+from bench.common.streams.targets.base import Site, Target, installed_version
 
 # No telemetry, and its bundled lists in place of downloads. Production mode keeps it from loading a .env file.
 _OFFLINE = {
@@ -24,6 +24,7 @@ _OFFLINE = {
 class LiteLLM(Target):
     name = "litellm"
     metrics_path = "/metrics/"
+    apis = (OPENAI,)
 
     def __init__(self, command: str) -> None:
         self._command = command
@@ -34,10 +35,8 @@ class LiteLLM(Target):
         return None if self._program else f"{self._command} not found; name it with --litellm PATH"
 
     def version(self) -> str:
-        # `litellm --version` would import the whole package, which takes many seconds.
         assert self._program
-        libraries = [str(path) for path in self._program.parent.parent.glob("lib/python*/site-packages")]
-        return next((found.version for found in distributions(name="litellm", path=libraries)), "(version unknown)")
+        return installed_version(self.name, self._program)
 
     def prepare(self, site: Site) -> Launch:
         provider = {"model": f"openai/{MODEL}", "api_base": f"{site.upstream_url}/v1", "api_key": API_KEY}

@@ -1,4 +1,9 @@
-"""nginx: the floor, since it parses nothing."""
+"""nginx: the floor, since it parses nothing.
+
+It is set up as it would be before a model server: connections to the upstream are kept, each call is logged, and
+bodies pass on as they arrive, in both directions, as they do through tokenpulse. By default nginx would first write a
+large request to a file, which costs it more and would flatter whatever is compared with it.
+"""
 
 import os
 import shutil
@@ -18,13 +23,14 @@ pid nginx.pid;
 error_log stderr;
 events {{ worker_connections {connections}; }}
 http {{
-    access_log off;
+    access_log access.log;
     client_body_temp_path body;
     proxy_temp_path proxy;
     fastcgi_temp_path fastcgi;
     uwsgi_temp_path uwsgi;
     scgi_temp_path scgi;
     client_max_body_size 0;
+    client_body_buffer_size 512k;
     upstream provider {{
         server 127.0.0.1:{site.upstream_port};
         keepalive {site.streams};
@@ -33,7 +39,7 @@ http {{
         listen 127.0.0.1:{site.port} backlog={backlog} {listening};
         {directives}
         location / {{
-            proxy_pass http://provider;
+            proxy_pass {site.upstream_scheme}://provider;
             proxy_http_version 1.1;
             proxy_set_header Connection "";
             proxy_buffering off;

@@ -1,12 +1,16 @@
-"""tokenpulse from this checkout, with everything on."""
+"""tokenpulse from this checkout, as it runs in production: with a log, a history file, findings and prices."""
 
+import sqlite3
 import time
+from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
 
-import orjson
+import httpx
 
 from bench.common.processes import Launch, serve_command
 from bench.common.streams.client import Tally
+from bench.common.streams.targets.audits import count_measured, unanalysed, uncounted
 from bench.common.streams.targets.base import Site, Target
 
 _LOG = "calls.jsonl"
@@ -28,9 +32,18 @@ class Tokenpulse(Target):
         return f"{version('tokenpulse')} ({libraries})" + (f", {self.workers} workers" if self.workers > 1 else "")
 
     def prepare(self, site: Site) -> Launch:
-        options = ["--upstream", site.upstream_url, "--port", str(site.port), "--log", str(site.directory / _LOG)]
-        options += ["--workers", str(self.workers)]
-        return Launch(serve_command(*options), environment=site.environment)
+        options = ["--port", str(site.port), "--workers", str(self.workers)]
+        options += ["--log", str(site.directory / _LOG), "--history", str(self.history_file(site))]
+        return Launch(serve_command(*options), environment=self.variables(site))
+
+    def variables(self, site: Site) -> dict[str, str]:
+        return {**site.environment, "TOKENPULSE_UPSTREAM": site.upstream_url}
+
+    def history_file(self, site: Site) -> Path:
+        return site.directory / "history.db"
+
+    def metrics(self, site: Site) -> str:
+        return httpx.get(f"http://127.0.0.1:{site.port}{self.metrics_path}", trust_env=False).text
 
     def audit(self, site: Site, tally: Tally) -> list[str]:
         log = site.directory / _LOG
@@ -47,15 +60,15 @@ class Tokenpulse(Target):
                 ]
             time.sleep(0.1)
 
+    def audit_analysis(self, site: Site, tally: Tally) -> list[str]:
+        problems = unanalysed((site.directory / _LOG).read_bytes())
+        deadline = time.monotonic() + _LOG_WAIT_SECONDS
+        while (stored := self._stored_calls(site)) < tally.completed_calls and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if stored < tally.completed_calls:
+            problems.append(f"its history holds {stored} of {tally.completed_calls} completed calls")
+        return problems + uncounted(self.metrics(site), tally.completed_calls)
 
-def count_measured(log: bytes) -> tuple[int, int]:
-    """The calls that ended well with a first-token time and usage, and their output tokens."""
-    records = map(orjson.loads, log.split(b"\n")[:-1])
-    tokens = [
-        record["usage"]["output_tokens"]
-        for record in records
-        if record["outcome"] == "ok"
-        and record["timing"]["first_token_seconds"] is not None
-        and record["usage"]["output_tokens"]
-    ]
-    return len(tokens), sum(tokens)
+    def _stored_calls(self, site: Site) -> int:
+        with closing(sqlite3.connect(f"{self.history_file(site).as_uri()}?mode=ro", uri=True)) as history:
+            return int(history.execute("SELECT count(*) FROM calls").fetchone()[0])

@@ -1,0 +1,1 @@
+"""What a whole call costs, and how many one worker carries."""
