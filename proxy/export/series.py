@@ -6,7 +6,7 @@ for every token, and its writer would take most of a second over a page at the l
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Generic, TypeVar
 
@@ -38,6 +38,8 @@ def encode(metrics: Iterable[Metric], encoder: Encoder) -> bytes:
     return encoder(_Only(metrics)).removesuffix(b"# EOF\n")
 
 
+# Every family asks, and each scrape may bring another encoder.
+@lru_cache(maxsize=1)
 def is_openmetrics(encoder: Encoder) -> bool:
     return encoder(_Only(())) == b"# EOF\n"
 

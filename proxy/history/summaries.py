@@ -8,8 +8,8 @@ Call `add` and `prune` in a transaction that has taken the writers' turn, so tha
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import msgspec
@@ -111,17 +111,21 @@ def prune(db: Database, now: float, most_bytes: int | None = None) -> None:
 
 def unsummarised(db: Database) -> Steps[list[Record]]:
     records: list[Record] = []
-    for (batch,) in db.execute("SELECT records FROM unsummarised"):
-        records += _decode_records(batch)
+    for batch in _waiting_batches(db):
+        records += batch
         yield
     return records
 
 
+def _waiting_batches(db: Database) -> Iterator[list[Record]]:
+    """Each is decoded only when its turn comes, so a fold holds one at a time."""
+    return (_decode_records(batch) for (batch,) in db.execute("SELECT records FROM unsummarised"))
+
+
 def _fold(db: Database, newest: Sequence[Record]) -> Steps[None]:
-    records = yield from unsummarised(db)
     label_sets = _LabelSets(db)
     additions: dict[tuple[int, Labels], Summary] = defaultdict(Summary)
-    for record in (*records, *newest):
+    for record in chain(chain.from_iterable(_waiting_batches(db)), newest):
         if (started_at := usable_start(record)) is not None:
             start = int(started_at // PERIODS[0]) * PERIODS[0]
             summary = additions[start, label_sets.admit(Labels.of(record), start)]
