@@ -150,6 +150,7 @@ class _Parser:
         self._at = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0
         self._values = 0
         self._turns = 0
+        self._seek_objects_from = 0
         self._whole = True
 
     def document(self) -> Steps[Parsed]:
@@ -207,13 +208,30 @@ class _Parser:
                 guess_from = self._guess_end_of_run(comma)
                 guessed = self._add_guessed_run(items, guess_from)
             if not guessed:
-                if not (run := self._take(_RUN, next(scans))):
+                if not (run := self._take(_RUN, next(scans)) or self._take_small_object()):
                     items.append((yield from self._value(depth + 1)))
                 elif self._has_room():
                     items += self._counted(_parse_run(b"[%b]" % run))
             more = yield from self._comma_or(b"]")
             comma = self._at - 1
         return items
+
+    def _take_small_object(self) -> bytes:
+        """Empty unless an object begins here and ends within a scan's length.
+
+        A list's first and last messages are in no guessed run. Entering one costs several times as much as having
+        the standard parser find its end. Read as Latin-1, each byte is one character.
+        """
+        start = self._at
+        if start < self._seek_objects_from or not self._data.startswith((b"{", b" {"), start):
+            return b""
+        window = str(self._view[start : start + SCANNED_RUN_BYTES], "latin-1")
+        try:
+            self._at += _STANDARD_DECODER.raw_decode(window, window.index("{"))[1]
+        except (ValueError, RecursionError):
+            # The objects inside it are not tried, so no byte is read in vain twice.
+            self._seek_objects_from = start + SCANNED_RUN_BYTES
+        return self._data[start : self._at]
 
     def _guess_end_of_run(self, comma: int) -> int:
         """An array's items mostly start alike, and searching for that start is far quicker than scanning them."""

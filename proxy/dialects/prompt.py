@@ -3,7 +3,7 @@
 `where` is made of the API's own field names and indexes, never of a caller's keys.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import islice
@@ -13,6 +13,9 @@ from msgspec import Struct
 
 from proxy.dialects.fields import Json, dump, mapping, text
 from proxy.model import Steps
+
+# For `yield from`. Work that is done at once gives (), since making a generator costs as much as adding a segment.
+Pauses = Iterable[None]
 
 TTL_SECONDS = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200, "24h": 86400}
 # A breakpoint that names no lifetime.
@@ -45,6 +48,12 @@ MEDIA_TYPES = frozenset(
 )
 # Where a hosted tool's result, or a summary of the conversation, holds text that only the provider can read.
 ENCRYPTED_FIELDS = ("encrypted_content", "encrypted_stdout")
+TOOL_TYPES = ("tool_use", "tool_result")
+# Every field that `_add_rare` looks for in a block of those types.
+RARE_FIELDS = frozenset({"source", "thinking", *ENCRYPTED_FIELDS})
+# Markers move from call to call in healthy traffic, so they are no part of what a segment says.
+MARKERS = frozenset({"cache_control", "prompt_cache_breakpoint"})
+OUTSIDE_AN_ENVELOPE = MARKERS | {"status"}
 # By the last part of a setting's name, the values that mean the same as leaving it out.
 DEFAULT_SETTINGS: dict[str, tuple[object, ...]] = {
     "tool_choice": ("auto", {"type": "auto"}, {"type": "auto", "disable_parallel_tool_use": False}),
@@ -70,6 +79,9 @@ class Kind(IntEnum):
     REASONING = 5
 
 
+# Python 3.11 is slow to look up an enum's member, and these are needed for nearly every segment.
+_USER, _RESULT, _ASSISTANT = Kind.USER, Kind.RESULT, Kind.ASSISTANT
+
 ROLES = {
     "system": Kind.SYSTEM,
     "developer": Kind.SYSTEM,
@@ -81,7 +93,8 @@ ROLES = {
 
 
 def role_of(message: Json) -> Kind:
-    return ROLES.get(text(message.get("role")), Kind.USER)
+    role = message.get("role")
+    return ROLES.get(role, _USER) if isinstance(role, str) else _USER
 
 
 class Segment(Struct, gc=False):
@@ -129,7 +142,7 @@ class Prompt:
     too_large: bool = False
     # Items laid out since the last pause.
     _work: int = field(default=0, init=False, repr=False, compare=False)
-    # How many segments are the tools and instructions with which the prompt opens.
+    # The tools and instructions with which the prompt opens are at least this many segments.
     _preamble: int = field(default=0, init=False, repr=False, compare=False)
 
     def walk(self, items: object, of_type: type = object) -> Iterator[tuple[int, Any]]:
@@ -148,7 +161,7 @@ class Prompt:
     def objects(self, items: object) -> Iterator[tuple[int, Json]]:
         return self.walk(items, dict)
 
-    def pause(self) -> tuple[None, ...]:
+    def pause(self) -> Pauses:
         """For `yield from`, in every loop over a caller's list: ends the step once it has done its share."""
         if self._work < ITEMS_PER_STEP:
             return ()
@@ -157,13 +170,13 @@ class Prompt:
 
     def add_text(self, where: str, kind: Kind, value: object) -> None:
         if value and isinstance(value, str):
-            inline_thinking = value.startswith("<think>") and kind is Kind.ASSISTANT
+            inline_thinking = kind is _ASSISTANT and value.startswith("<think>")
             self._add(Segment(where, Kind.REASONING if inline_thinking else kind, value))
 
     def add_json(self, where: str, kind: Kind, value: object) -> None:
         spelt = dump(value)
         self._work += len(spelt) // JSON_CHARACTERS_PER_ITEM
-        self._add(Segment(where, kind, spelt, structure=value))
+        self._add(Segment(where, kind, spelt, value))
 
     def add_opaque(self, where: str, kind: Kind, value: object) -> None:
         values = _first_values(value)
@@ -176,6 +189,8 @@ class Prompt:
 
     def drop_history(self) -> None:
         """For a compaction: the provider reads its summary in place of the conversation before it."""
+        while self._preamble < len(self.segments) and self.segments[self._preamble].kind in (Kind.TOOL, Kind.SYSTEM):
+            self._preamble += 1
         del self.segments[self._preamble :]
 
     def add_call(self, where: str, kind: Kind, function: object, call_id: object) -> None:
@@ -194,25 +209,47 @@ class Prompt:
                 self.mark(tool)
             yield from self.pause()
 
-    def add_content(self, where: str, kind: Kind, content: object, depth: int = 0) -> Steps[None]:
+    def add_content(self, where: str, kind: Kind, content: object, depth: int = 0) -> Pauses:
         """A string, or the typed blocks of OpenAI and Anthropic. A string equals one text block."""
-        if isinstance(content, str):
-            self.add_text(where, kind, content)
-        elif isinstance(content, dict):
-            yield from self._add_block(where, kind, content, depth)
-        else:
-            for index, block in self.walk(content):
-                yield from self._add_block(f"{where}[{index}]", kind, block, depth)
-                yield from self.pause()
+        if isinstance(content, list):
+            return self._add_blocks(where, kind, content, depth)
+        if isinstance(content, dict):
+            return self._add_block(where, kind, content, depth)
+        self.add_text(where, kind, content)
+        return ()
 
-    def _add_block(self, where: str, kind: Kind, block: object, depth: int) -> Steps[None]:
-        if not isinstance(block, dict):
-            self.add_text(where, kind, block)
-            return
+    def _add_blocks(self, where: str, kind: Kind, blocks: list[object], depth: int) -> Steps[None]:
+        for index, block in self.walk(blocks):
+            if isinstance(block, dict):
+                yield from self._add_block(f"{where}[{index}]", kind, block, depth)
+            else:
+                self.add_text(f"{where}[{index}]", kind, block)
+            yield from self.pause()
+
+    def _add_block(self, where: str, kind: Kind, block: Json, depth: int) -> Pauses:
+        block_type = block.get("type")
+        if isinstance(written := block.get("text"), str):
+            self.add_text(f"{where}.text", kind, written)
+        # Most of an agent's blocks are plain tool calls and results, which are spared the search for rarer things.
+        elif not (block_type in TOOL_TYPES and RARE_FIELDS.isdisjoint(block)) and self._add_rare(where, kind, block):
+            pass
+        elif "content" in block and "stdout" not in block and depth < MAX_BLOCK_DEPTH:
+            inner = _RESULT if block_type == "tool_result" else kind
+            if pauses := self.add_content(f"{where}.content", inner, block["content"], depth + 1):
+                return self._mark_after(pauses, block)
+        else:
+            self.add_json(where, kind, envelope(block))
+        self.mark(block)
+        return ()
+
+    def _mark_after(self, pauses: Pauses, block: Json) -> Steps[None]:
+        yield from pauses
+        self.mark(block)
+
+    def _add_rare(self, where: str, kind: Kind, block: Json) -> bool:
+        """Adds a document, media, reasoning, a summary or encrypted text. False if the block is none of those."""
         block_type, source = text(block.get("type")), mapping(block.get("source"))
-        if isinstance(block.get("text"), str):
-            self.add_text(f"{where}.text", kind, block["text"])
-        elif source.get("type") == "text":
+        if source.get("type") == "text":
             self.add_text(f"{where}.source.data", kind, source.get("data"))
         elif block_type in MEDIA_TYPES:
             self.add_opaque(where, kind, block)
@@ -224,12 +261,9 @@ class Prompt:
             self._add_compaction(where, kind, block)
         elif encrypted_text(block):
             self.add_encrypted(where, kind, block)
-        elif "content" in block and "stdout" not in block and depth < MAX_BLOCK_DEPTH:
-            inner = Kind.RESULT if block_type == "tool_result" else kind
-            yield from self.add_content(f"{where}.content", inner, block["content"], depth + 1)
         else:
-            self.add_json(where, kind, envelope(block))
-        self.mark(block)
+            return False
+        return True
 
     def _add_compaction(self, where: str, kind: Kind, block: Json) -> None:
         # One that failed has no content, and changes nothing.
@@ -240,11 +274,8 @@ class Prompt:
     def _add(self, segment: Segment) -> None:
         if len(self.segments) == MAX_SEGMENTS:
             self._give_up()
-        if self.too_large:
-            return
-        if self._preamble == len(self.segments) and segment.kind in (Kind.TOOL, Kind.SYSTEM):
-            self._preamble += 1
-        self.segments.append(segment)
+        if not self.too_large:
+            self.segments.append(segment)
 
     def _give_up(self) -> None:
         # Part of a prompt would be compared as if it were all of it.
@@ -281,7 +312,7 @@ def _settings_in(body: Json, names: tuple[str, ...]) -> Json:
     """Those that are not at their defaults. The provider parses a setting's own keys, so they are put in order."""
     found = {}
     for name in names:
-        value = value_at(body, name)
+        value = value_at(body, name) if "." in name else body.get(name)
         if isinstance(value, dict):
             value = envelope(value) or None
         if value is not None and value not in DEFAULT_SETTINGS.get(name.rpartition(".")[2], ()):
@@ -290,19 +321,19 @@ def _settings_in(body: Json, names: tuple[str, ...]) -> Json:
 
 
 def encrypted_text(block: Json) -> str:
-    return next((text(block[name]) for name in ENCRYPTED_FIELDS if block.get(name)), "")
+    for name in ENCRYPTED_FIELDS:
+        if block.get(name):
+            return text(block[name])
+    return ""
 
 
 def envelope(item: Json) -> Json:
     """The provider parses these keys itself, so their order, and fields left null, change nothing."""
-    return {
-        key: value for key, value in sorted(_without_markers(item).items()) if value is not None and key != "status"
-    }
+    return {key: item[key] for key in sorted(item) if item[key] is not None and key not in OUTSIDE_AN_ENVELOPE}
 
 
 def _without_markers(item: Json) -> Json:
-    # Markers move from call to call in healthy traffic.
-    return {key: value for key, value in item.items() if key not in ("cache_control", "prompt_cache_breakpoint")}
+    return item if MARKERS.isdisjoint(item) else {key: value for key, value in item.items() if key not in MARKERS}
 
 
 def _first_values(block: object) -> list[object]:

@@ -11,6 +11,7 @@ SHORT_HASH_MASK = 2**32 - 1
 # Started at zero, the low half of Adler-32 is the plain sum of the bytes modulo this, and far faster than `sum`.
 SUM_MODULUS = 65521
 _LOW_HALF = 0xFFFF
+_LETTERS_MASK = int.from_bytes([0 if chr(byte) in string.digits + string.whitespace else 0xFF for byte in range(256)])
 
 
 def utf8(text: str) -> bytes:
@@ -54,7 +55,5 @@ class Hasher:
 
 def _letter_scores(secret: bytes) -> bytes:
     """A secret score for each of the 256 bytes. Digits and white space score zero, and nothing else does."""
-    scores = bytearray(shake_128(secret).digest(256).replace(b"\0", b"\1"))
-    for byte in (string.digits + string.whitespace).encode():
-        scores[byte] = 0
-    return bytes(scores)
+    scores = shake_128(secret).digest(256).replace(b"\0", b"\1")
+    return (int.from_bytes(scores) & _LETTERS_MASK).to_bytes(256)

@@ -36,4 +36,4 @@ def beta_set(lists: Iterable[str]) -> str:
 
 def note_images(prompt: Prompt) -> None:
     """A conversation's first image, wherever it stands, loses all its cached messages."""
-    prompt.settings["images"] = any(segment.opaque and segment.kind not in MODEL_OUTPUT for segment in prompt.segments)
+    prompt.settings["images"] = any(segment.kind not in MODEL_OUTPUT for segment in prompt.segments if segment.opaque)

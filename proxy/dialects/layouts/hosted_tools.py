@@ -46,7 +46,7 @@ SEARCHES_UNASKED = re.compile(r"-search-(preview|api)|deep-research|\bsonar\b|:o
 
 
 def note_hosted_tools(prompt: Prompt, body: Json, tools: object) -> Steps[None]:
-    switched_on = any(body.get(name) not in (None, []) for name in HOSTED_FIELDS)
+    switched_on = any(body[name] not in (None, []) for name in body.keys() & HOSTED_FIELDS)
     prompt.offers_hosted_tools = switched_on or bool(SEARCHES_UNASKED.search(text(prompt.settings.get("model"))))
     for _, tool in prompt.objects(tools):
         prompt.offers_hosted_tools |= _is_hosted(tool)
