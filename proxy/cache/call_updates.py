@@ -3,24 +3,25 @@
 A call that fails early is never Answered. None of this is a prompt's text.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from proxy.cache.comparing.seen_prompt import SeenPrompt, Visit
 from proxy.cache.lineage.turns import Turn
+from proxy.model import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Arrived:
     call_id: str
     seen: SeenPrompt
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Answered:
     call_id: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Finished:
     call_id: str
     route: str
@@ -37,7 +38,7 @@ class Finished:
     earlier_visits: tuple[Visit, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Forgotten:
     """The call ended with no token counts."""
 

@@ -1,7 +1,6 @@
 """Follows each call from its arrival, through its first answer, to its cache verdict."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from msgspec import structs
 
@@ -60,48 +59,52 @@ class Diagnoser:
         """For a prompt in this process. A worker digests its own, and its supervisor begins at `take_in`."""
         if digested := (yield from self._digester.digest(arrival)):
             digest, text = digested
-            yield from self.take_in(digest, PromptAtHand(text, digest.fields))
+            yield from self.take_in(digest, PromptAtHand(text, digest.facts.fields))
 
     def take_in(self, digest: Digest, prompt: NewPrompt) -> Steps[None]:
         """Files the prompt and compares it. By the first question about its text it is filed, and may be answered."""
+        call_id = digest.facts.call_id
         open_call, candidates = yield from self._filing.run(self._file(digest, prompt))
         try:
             yield from compare(prompt, candidates)
         except BaseException:
-            self._end(digest.call_id)
+            self._end(call_id)
             raise
         open_call.compared = True
-        self.announce(Arrived(digest.call_id, open_call.seen))
+        self.announce(Arrived(call_id, open_call.seen))
         if open_call.answered:
-            self.announce(Answered(digest.call_id))
+            self.announce(Answered(call_id))
 
     def _file(self, digest: Digest, prompt: NewPrompt) -> Steps[tuple[OpenCall, Candidates]]:
-        memory, fingerprint, outline, audience = self.memory, digest.fingerprint, digest.outline, digest.audience
-        served_model = self._upstreams.last_served(digest.route, digest.model)
-        guess = self._rules.of(digest.route, digest.model, served_model, audience.api, audience.host)
-        rule = self._upstreams.expected(digest.route, digest.model).revise(guess, outline)
-        look_back = LookBack.MESSAGE_ENDS if rule.writes == "message_ends" else digest.look_back
-        if rule.writes == "message_ends" and outline.cacheable_segments:
+        facts, fingerprint, keys = digest
+        memory, outline, audience = self.memory, facts.outline, facts.audience
+        served_model = self._upstreams.last_served(facts.route, facts.model)
+        guess = self._rules.of(facts.route, facts.model, served_model, audience.api, audience.host)
+        upstream = self._upstreams.expected(facts.route, facts.model, served_model)
+        writes, lifetime = upstream.writes(guess, outline), upstream.lifetime_seconds(guess)
+        look_back = LookBack.MESSAGE_ENDS if writes == "message_ends" else facts.look_back
+        if writes == "message_ends" and outline.cacheable_segments:
             # The provider places this breakpoint by itself. No hash depends on a breakpoint.
             breakpoints = {outline.cacheable_segments - 1: DEFAULT_TTL} | fingerprint.breakpoints
             fingerprint.breakpoints = dict(sorted(breakpoints.items()))
 
-        since = digest.at - max(RECENT_SECONDS, RECENT_LIFETIMES * max(rule.lifetime_seconds, audience.asked_seconds))
-        candidates = yield from look_up(prompt, digest.keys, memory, since, look_back)
+        since = facts.at - max(RECENT_SECONDS, RECENT_LIFETIMES * max(lifetime, audience.asked_seconds))
+        candidates = yield from look_up(prompt, keys, memory, since, look_back)
         comparison = candidates.comparison
-        index_keys = yield from digest.keys.to_file(comparison.longest.chunks if comparison.longest else 0)
-        seen = SeenPrompt(fingerprint, digest.at, index_keys=index_keys, call_id=digest.call_id)
+        index_keys = yield from keys.to_file(comparison.longest.chunks if comparison.longest else 0)
+        seen = SeenPrompt(fingerprint, facts.at, index_keys=index_keys, call_id=facts.call_id)
         seen.earlier_visits = visits_of(comparison.answered)
         memory.waiting.add(seen)
-        open_call = self._open_calls[digest.call_id] = OpenCall(
+        open_call = self._open_calls[facts.call_id] = OpenCall(
             seen,
             fingerprint,
             comparison,
             outline,
             audience,
-            replace(guess, writes=rule.writes),
-            digest.traits,
-            remembered_seconds=digest.at - memory.complete_since,
+            guess,
+            writes,
+            facts.traits,
+            remembered_seconds=facts.at - memory.complete_since,
             nothing_forgotten=memory.complete_since == self._started_at,
         )
         return open_call, candidates
@@ -122,42 +125,33 @@ class Diagnoser:
         """Take in the token counts of another proxy's call, and where it went."""
         if seen:
             seen.upstream, seen.earlier_visits = counts.upstream, counts.earlier_visits
-        self._take_counts(counts, seen, unmarked=seen is not None and not seen.fingerprint.breakpoints)
+        upstream = self._upstreams.of(counts.route, counts.model, counts.served_model)
+        _take_counts(counts, upstream, seen, unmarked=seen is not None and not seen.fingerprint.breakpoints)
 
     def finish(self, call: Call, clues: CacheClues = NO_CLUES) -> Call:
-        """The record with its verdict and its run, and its input count put right if the upstream counted twice."""
+        """Gives the record its verdict and its run, and puts its input count right if the upstream counted twice."""
         if was_answered(call):
             self.answer(call.id)
-        if self._has_placeholder_count(call):
-            return replace(self.finish(replace(call, usage=Usage()), clues), usage=call.usage)
         open_call = self._end(call.id)
         if open_call is None:
-            usage, cache = self._counted_only(call, clues)
-            return replace(call, usage=usage, cache=cache)
+            if call.usage.input_tokens is not None:
+                self._count_uncompared(call, clues)
+            return call
         turn, continues = self.conversations.place(call, open_call.traits, clues)
         open_call.turn = turn
-        if call.usage.input_tokens is None:
+        if open_call.answered:
+            self._judge(call, open_call, clues)
+        else:
             self.announce(Forgotten(call.id, turn))
-        usage, cache = self._judged(call, open_call, clues) if open_call.answered else (call.usage, call.cache)
-        return replace(call, usage=usage, cache=cache, run=turn.run, continues=continues, prompt_kind=turn.prompt_kind)
+        call.run, call.continues, call.prompt_kind = turn.run, continues, turn.prompt_kind
+        return call
 
-    def _counted_only(self, call: Call, clues: CacheClues) -> tuple[Usage, Cache]:
-        """For a call whose prompt was not compared."""
-        if call.usage.input_tokens is None:
-            return call.usage, call.cache
+    def _count_uncompared(self, call: Call, clues: CacheClues) -> None:
         upstream = self._upstreams.of(call.route, call.model, call.served_model)
-        usage = upstream.input_count.corrected(call.usage, None) if clues.cache_added_to_input else call.usage
-        cached = upstream.cached_tokens(usage, clues)
-        upstream.note_prefill(call, usage, cached)
-        return usage, Cache(cached_tokens=cached)
-
-    def _has_placeholder_count(self, call: Call) -> bool:
-        """Believing it would make every prompt too short to have a fault."""
-        open_call = self._open_calls.get(call.id)
-        if open_call is None or call.usage.input_tokens is None:
-            return False
-        upstream = self._upstreams.of(call.route, call.model, call.served_model)
-        return upstream.is_placeholder(call.usage.input_tokens, estimated_tokens(open_call.fingerprint))
+        if clues.cache_added_to_input:
+            call.usage = upstream.input_count.corrected(call.usage, None)
+        call.cache = Cache(cached_tokens=upstream.cached_tokens(call.usage, clues))
+        upstream.note_prefill(call, call.cache.cached_tokens)
 
     def _end(self, call_id: str) -> OpenCall | None:
         """The call is over. If it was never answered, the provider cannot be taken to have its prompt."""
@@ -167,63 +161,31 @@ class Diagnoser:
             self.memory.waiting.remove(open_call.seen)
         return open_call
 
-    def _judged(self, call: Call, open_call: OpenCall, clues: CacheClues) -> tuple[Usage, Cache]:
+    def _judge(self, call: Call, open_call: OpenCall, clues: CacheClues) -> None:
         upstream = self._upstreams.of(call.route, call.model, call.served_model)
-        usage, cached = self._count(call, open_call, clues, upstream)
-        if not clues.ran_hosted_tools:
-            upstream.note_prefill(call, usage, cached)
-        evidence = self._evidence(call, open_call, clues, upstream)
-        cache = judge(evidence)
-        # That a missing count means zero is only a guess here. It may show a loss, but is no measurement otherwise.
-        if cached is None and evidence.reported:
-            if cache.result == "miss":
-                cached = 0
-            else:
-                cache = Cache(
-                    follows=cache.follows, shared_tokens=cache.shared_tokens, estimated_layout=cache.estimated_layout
-                )
-        slope = upstream.cost.seconds_per_token() if cache.result == "miss" else None
-        if slope and cache.stranded_tokens:
-            cache = replace(cache, seconds_lost=round(cache.stranded_tokens * slope, 3))
-        return usage, replace(cache, cached_tokens=cached, repeat=_is_repeat(call, open_call))
-
-    def _count(
-        self, call: Call, open_call: OpenCall, clues: CacheClues, upstream: Upstream
-    ) -> tuple[Usage, int | None]:
-        """The call's usage and cached tokens, which are also noted and told to the other replicas."""
-        usage, outline = call.usage, open_call.outline
         seen, open_call.upstream_reason = open_call.seen, call.upstream_reason
         seen.served_model, seen.upstream = call.served_model, call.upstream
         # The call that it matched may have ended since this one arrived, and so named its replica.
         seen.earlier_visits = visits_of(open_call.comparison.answered)
-        if usage.input_tokens is None:
-            return usage, None
-        of_prompt = not (outline.hidden_by or outline.offers_hosted_tools or clues.ran_hosted_tools or clues.edited_by)
-        if clues.cache_added_to_input:
-            measurable = of_prompt and outline.first_media is None
-            usage = upstream.input_count.corrected(usage, open_call if measurable else None)
-        cached = upstream.cached_tokens(usage, clues)
-        counts = Finished(
-            call.id, call.route, call.model, usage.input_tokens or 0, cached, call.served_model, of_prompt
-        )
-        self._take_counts(counts, seen, unmarked=not outline.marked)
-        self.announce(replace(counts, turn=open_call.turn, upstream=seen.upstream, earlier_visits=seen.earlier_visits))
-        return usage, cached
+        # Believing a placeholder would make every prompt too short to have a fault.
+        count, estimate = call.usage.input_tokens, estimated_tokens(open_call.fingerprint)
+        if count is None or upstream.is_placeholder(count, estimate):
+            self.announce(Forgotten(call.id, open_call.turn))
+            believed = call.usage if count is None else Usage()
+        else:
+            self._count(call, open_call, clues, upstream)
+            believed = call.usage
+        evidence = self._evidence(call, believed, open_call, clues, upstream)
+        call.cache = judge(evidence, seen.cached_tokens, _is_repeat(call, open_call))
 
-    def _take_counts(self, counts: Finished, seen: SeenPrompt | None, *, unmarked: bool) -> None:
-        # A hosted tool sets breakpoints of its own, and a hidden prefix may hold some.
-        upstream = self._upstreams.of(counts.route, counts.model, counts.served_model)
-        upstream.note_cached(counts.cached_tokens, unmarked=unmarked and counts.count_is_of_prompt)
-        if seen:
-            seen.input_tokens, seen.cached_tokens = counts.input_tokens, counts.cached_tokens
-            seen.served_model, seen.count_is_of_prompt = counts.served_model, counts.count_is_of_prompt
-
-    def _evidence(self, call: Call, open_call: OpenCall, clues: CacheClues, upstream: Upstream) -> Evidence:
+    def _evidence(
+        self, call: Call, usage: Usage, open_call: OpenCall, clues: CacheClues, upstream: Upstream
+    ) -> Evidence:
         """With what the call itself has taught of its upstream."""
-        audience, cached = open_call.audience, open_call.seen.cached_tokens
-        open_call.audience = structs.replace(audience, served_model=call.served_model or "")
+        cached = open_call.seen.cached_tokens
+        audience = open_call.audience = structs.replace(open_call.audience, served_model=call.served_model or "")
         guess = self._rules.of(call.route, call.model, call.served_model, audience.api, audience.host)
-        zero_was_left_out = guess.omits_zero and call.usage.input_tokens is not None and not clues.cached_count_dropped
+        zero_was_left_out = guess.omits_zero and usage.input_tokens is not None and not clues.cached_count_dropped
         evidence = Evidence(
             open_call,
             open_call.comparison,
@@ -233,10 +195,45 @@ class Diagnoser:
             clues,
             reported=cached is not None or zero_was_left_out,
             read=cached or 0,
-            written=call.usage.cache_write_tokens,
+            written=usage.cache_write_tokens,
         )
         learn_from(evidence)
-        return replace(evidence, rule=upstream.revise(guess, open_call.outline))
+        evidence.rule = upstream.revise(guess, open_call.outline)
+        return evidence
+
+    def _count(self, call: Call, open_call: OpenCall, clues: CacheClues, upstream: Upstream) -> None:
+        """Notes the call's counts, and tells them to the other replicas."""
+        outline, seen = open_call.outline, open_call.seen
+        of_prompt = not (outline.hidden_by or outline.offers_hosted_tools or clues.ran_hosted_tools or clues.edited_by)
+        if clues.cache_added_to_input:
+            measurable = of_prompt and outline.first_media is None
+            call.usage = upstream.input_count.corrected(call.usage, open_call if measurable else None)
+        usage = call.usage
+        cached = upstream.cached_tokens(usage, clues)
+        counts = Finished(
+            call.id,
+            call.route,
+            call.model,
+            usage.input_tokens or 0,
+            cached,
+            call.served_model,
+            of_prompt,
+            open_call.turn,
+            seen.upstream,
+            seen.earlier_visits,
+        )
+        _take_counts(counts, upstream, seen, unmarked=not outline.marked)
+        self.announce(counts)
+        if not clues.ran_hosted_tools:
+            upstream.note_prefill(call, cached)
+
+
+def _take_counts(counts: Finished, upstream: Upstream, seen: SeenPrompt | None, *, unmarked: bool) -> None:
+    # A hosted tool sets breakpoints of its own, and a hidden prefix may hold some.
+    upstream.note_cached(counts.cached_tokens, unmarked=unmarked and counts.count_is_of_prompt)
+    if seen:
+        seen.input_tokens, seen.cached_tokens = counts.input_tokens, counts.cached_tokens
+        seen.served_model, seen.count_is_of_prompt = counts.served_model, counts.count_is_of_prompt
 
 
 def was_answered(call: Call) -> bool:

@@ -1,6 +1,6 @@
 """All the work on a prompt that needs its text. It runs where the prompt is, and needs no state but the key."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -18,10 +18,10 @@ from proxy.cache.lineage.conversations import Traits
 from proxy.cache.lineage.marks import take_marks
 from proxy.cache.lineage.prompt_kinds import Setups
 from proxy.dialects.prompt import MAX_SEGMENTS, Prompt
-from proxy.model import Steps
+from proxy.model import Steps, immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Arrival:
     """Holds the prompt and the credential, so it never leaves the process that relays the call."""
 
@@ -33,15 +33,13 @@ class Arrival:
     at: float  # Unix time
 
 
-class Digest(Struct, frozen=True):
-    """An arrival without its text and its credential. This is what a worker sends to its supervisor."""
+class Facts(Struct, frozen=True, array_like=True):
+    """What is known of a call and its prompt, besides the fingerprint."""
 
     call_id: str
     route: str
     model: str | None
     at: float  # Unix time
-    fingerprint: Fingerprint
-    keys: IndexKeys
     # As `fields_of` gives them.
     fields: str
     # The API's own way. The upstream's rule may replace it.
@@ -49,6 +47,14 @@ class Digest(Struct, frozen=True):
     outline: Outline
     audience: Audience
     traits: Traits
+
+
+class Digest(NamedTuple):
+    """An arrival without its text and its credential. This is what a worker sends to its supervisor."""
+
+    facts: Facts
+    fingerprint: Fingerprint
+    keys: IndexKeys
 
 
 class Digester:
@@ -69,17 +75,15 @@ class Digester:
         marks = yield from take_marks(prompt, text)
         setup = yield from self._setups.setup_of(prompt, text)
         yield
-        digest = Digest(
+        facts = Facts(
             arrival.call_id,
             arrival.route,
             arrival.model,
             arrival.at,
-            fingerprint,
-            keys,
             fields_of(prompt.segments),
             LookBack.of(prompt),
             Outline.of(prompt, fingerprint),
             Audience.of(prompt, fingerprint.breakpoints.values()),
             Traits(marks, setup, arrival.at),
         )
-        return digest, text
+        return Digest(facts, fingerprint, keys), text

@@ -75,7 +75,7 @@ async def test_the_request_is_upstream_before_the_analysis_begins_and_a_fault_th
         sent.append(bool(handed_over))
         raise RuntimeError
 
-    monkeypatch.setattr("proxy.cache.diagnoser.take_fingerprint", build)
+    monkeypatch.setattr("proxy.cache.digesting.take_fingerprint", build)
     await send(proxy, 0)
     call = await proxy.call()
     assert (sent, call["cache"]["result"], call["observer_errors"], call["usage"]["input_tokens"]) == (

@@ -1,6 +1,7 @@
 """A worker keeps each prompt's text, and its supervisor compares the digests."""
 
 import pickle
+from copy import deepcopy
 
 import httpx
 import orjson
@@ -73,7 +74,8 @@ def same_with_workers(monkeypatch):
             super().answer(call_id)
 
         def add(self, observation):
-            told.append((observation.call.id, lambda recorder: recorder.add(observation)))
+            as_observed = deepcopy(observation)
+            told.append((observation.call.id, lambda recorder: recorder.add(as_observed)))
             super().add(observation)
 
     monkeypatch.setattr(finished, "Recorder", Listening)

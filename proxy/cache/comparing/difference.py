@@ -1,7 +1,6 @@
 """Names the difference at the fork of two prompts. The most specific cause that fits is the one given."""
 
 import re
-from dataclasses import dataclass
 
 from proxy.cache.comparing.behind_history import find_text_behind_history
 from proxy.cache.comparing.flattened import find_flattened_history
@@ -18,12 +17,12 @@ from proxy.cache.comparing.volatile import changed_value
 from proxy.cache.fingerprints.values import Value, ValueKind
 from proxy.cache.kinds import PREAMBLE
 from proxy.dialects.prompt import Kind
-from proxy.model import Cause, Steps
+from proxy.model import Cause, Steps, immutable
 
 _INDEX = re.compile(r"\[\d+]")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Difference:
     cause: Cause
     where: str

@@ -1,6 +1,8 @@
 """From a key to the latest prompt that was filed under it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from operator import mod
 
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.sizes import HASH_OBJECT_BYTES
@@ -22,13 +24,13 @@ class Index:
     def is_empty(self) -> bool:
         return not self._key_count
 
-    def get(self, key: int) -> SeenPrompt | None:
-        return self._shards[key % SHARDS].get(key)
+    def get_each(self, keys: Sequence[int]) -> Iterator[SeenPrompt | None]:
+        """A long prompt has thousands of keys, so they are looked up at the speed of C."""
+        return map(dict.get, map(self._shards.__getitem__, map(mod, keys, repeat(SHARDS))), keys)
 
-    def get_all(self, keys: Iterable[int]) -> list[SeenPrompt]:
+    def get_all(self, keys: Sequence[int]) -> list[SeenPrompt]:
         """A prompt for each key that has one."""
-        shards = self._shards
-        return [seen for key in keys if (seen := shards[key % SHARDS].get(key)) is not None]
+        return list(filter(None, self.get_each(keys)))
 
     def add(self, seen: SeenPrompt) -> None:
         shards, arrived_at, added = self._shards, seen.arrived_at, 0

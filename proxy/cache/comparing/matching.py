@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 
-from proxy.cache.batches import batches
+from proxy.cache.batches import BATCH_ITEMS, batches
 from proxy.cache.comparing.index import Index
 from proxy.cache.comparing.index_keys import IndexKeys
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.fingerprint import Fingerprint
-from proxy.model import Steps
+from proxy.model import Steps, immutable
 
 # The prompts with most anchors in the new text are likely of its application; those with the last, of its
 # conversation. The second of each is a spare, since the first may only hold the same document.
 CANDIDATES_BY_ANCHORS = 2
+# Most prompts are found at one of their last few ends, so those are tried before the others' keys are made.
+LIKELIEST_ENDS = 8
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Match:
     """An earlier prompt, and how much of the new one's opening it shares."""
 
@@ -27,9 +29,12 @@ class Match:
     was_renewed: bool = False
 
 
+_LENGTH_THEN_TIME = attrgetter("chunks", "seen.arrived_at")
+
+
 def longest_of(matches: Iterable[Match]) -> Match | None:
     """Among equals, the latest."""
-    return max(matches, key=lambda match: (match.chunks, match.seen.arrived_at), default=None)
+    return max(matches, key=_LENGTH_THEN_TIME, default=None)
 
 
 class Matcher:
@@ -45,18 +50,18 @@ class Matcher:
         return list(self._matches.values())
 
     def match(self, seen: SeenPrompt) -> Match:
-        if seen not in self._matches:
+        if (match := self._matches.get(seen)) is None:
             chunks = self._new.common_prefix(seen.fingerprint)
-            self._matches[seen] = Match(seen, chunks, self._new.subtokens(0, chunks), seen.superseded)
-        return self._matches[seen]
+            match = self._matches[seen] = Match(seen, chunks, self._new.subtokens(0, chunks), seen.superseded)
+        return match
 
     def find_in(self, index: Index) -> Steps[list[Match]]:
         """The longest prefix under any settings and under the same, and prompts that have text from after those."""
         if index.is_empty():
             return []
         matches = []
-        for key_of in (self._keys.prefix, self._keys.prefix_with_settings):
-            if filed := (yield from self._longest_filed(index, key_of, self._ends)):
+        for keys_at in (self._keys.prefixes, self._keys.prefixes_with_settings):
+            if filed := (yield from self._longest_filed(index, keys_at, self._ends)):
                 matches.append(self.match(filed.seen))
         known_chunks = max((match.chunks for match in matches), default=0)
         anchored = yield from self._anchored_after(index, known_chunks)
@@ -64,24 +69,34 @@ class Matcher:
 
     def find_written_in(self, index: Index, ends_within_reach: list[int]) -> Steps[Match | None]:
         """The longest prefix that ended at an earlier prompt's breakpoint, and that this prompt's breakpoints reach."""
-        return (yield from self._longest_filed(index, self._keys.prefix_at_breakpoint, ends_within_reach))
+        return (yield from self._longest_filed(index, self._keys.prefixes_at_breakpoints, ends_within_reach))
 
-    def _longest_filed(self, index: Index, key_of: Callable[[int], int], ends: list[int]) -> Steps[Match | None]:
+    def _longest_filed(
+        self, index: Index, keys_at: Callable[[list[int]], Iterable[int]], ends: list[int]
+    ) -> Steps[Match | None]:
         """The match is as long as the prefix that was filed; the two prompts may agree for longer."""
-        for batch in batches(ends):
-            for end in batch:
-                if (seen := index.get(key_of(end))) and seen.arrived_at >= self._since:
+        start, stop = 0, LIKELIEST_ENDS
+        while some := ends[start:stop]:
+            filed = zip(some, index.get_each(list(keys_at(some))), strict=True)
+            for end, seen in filter(itemgetter(1), filed):
+                if seen and seen.arrived_at >= self._since:
                     return Match(seen, end, self._new.subtokens(0, end), seen.superseded)
-            yield
+            if len(some) == BATCH_ITEMS:
+                yield
+            start, stop = stop, stop + BATCH_ITEMS
         return None
 
     def _anchored_after(self, index: Index, start: int) -> Steps[list[SeenPrompt]]:
         hits: list[SeenPrompt] = []
         for hashes in batches(self._new.hashes[start:]):
-            hits += index.get_all(hashes)
-            yield
+            hits += index.get_all(hashes.tolist())
+            if len(hashes) == BATCH_ITEMS:
+                yield
         if not hits:
             return []
+        holders = list(dict.fromkeys(reversed(hits)))
+        if len(holders) == 1:
+            return holders
         with_most = [seen for seen, _ in Counter(hits).most_common(CANDIDATES_BY_ANCHORS)]
-        with_last = list(dict.fromkeys(reversed(hits)))[:CANDIDATES_BY_ANCHORS]
+        with_last = holders[:CANDIDATES_BY_ANCHORS]
         return with_most + with_last

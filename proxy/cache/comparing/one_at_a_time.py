@@ -35,7 +35,8 @@ class OneAtATime:
             queue[0].step()
             if queue[0].done:
                 queue.popleft()
-            yield
+            if not work.done:
+                yield
         if work.error:
             raise work.error
         return work.result

@@ -1,6 +1,6 @@
 """Chooses the earlier prompt that best shows how the new one broke its prefix, and measures what that strands."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from proxy.cache.batches import batches, intersection, set_of
@@ -18,7 +18,7 @@ from proxy.cache.comparing.volatile import changed_value
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.kinds import HISTORY
 from proxy.dialects.prompt import Kind
-from proxy.model import Cause, Steps
+from proxy.model import Cause, Steps, immutable
 
 # A full comparison is dear, so only the most similar prompts get one, and one more that forks where the longest does.
 MOST_SIMILAR_TRIED = 2
@@ -34,7 +34,7 @@ MIN_SHARE_EXPLAINED = 0.5
 MAX_NEXT_BREAKS = 2
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class PrefixBreak:
     difference: Difference
     seen: SeenPrompt

@@ -24,8 +24,9 @@ def likely_predecessors(seen: SeenPrompt, index: Index) -> list[SeenPrompt]:
     endings = [new.hashes[end - 1] for end in reversed(new.segment_starts[1:][-SOUGHT_LAST_SEGMENTS:])]
     candidates = list(dict.fromkeys(index.get_all(endings)))[:CANDIDATES_BY_ENDING]
     # Counting is the dearer way, and a short prompt that is overlooked takes little room.
-    if (not candidates or len(new) >= MIN_PACKED_CHUNKS) and (holders := Counter(index.get_all(seen.index_keys))):
-        candidates.append(max(holders, key=holders.__getitem__))
+    if (not candidates or len(new) >= MIN_PACKED_CHUNKS) and (holders := index.get_all(seen.index_keys)):
+        counts = Counter(holders)
+        candidates.append(max(counts, key=counts.__getitem__))
     return [old for old in dict.fromkeys(candidates) if old.arrived_at <= seen.arrived_at]
 
 

@@ -85,7 +85,7 @@ def _model_of(prompt: Prompt) -> str | None:
 def _caches_by_marks(call: OpenCall, prompt: Prompt, model: str | None) -> bool:
     """Other servers speak Anthropic's API and cache unasked, so an unmarked prompt is no fault of theirs."""
     known_to = Audience(prompt.api, prompt.host, model or "").provider in (Provider.CLAUDE, Provider.OPENAI)
-    return call.rule.writes != "automatic" and (known_to or bool(call.fingerprint.breakpoints))
+    return call.writes != "automatic" and (known_to or bool(call.fingerprint.breakpoints))
 
 
 def _cached_tokens(call: OpenCall, by_marks: bool) -> int:

@@ -78,6 +78,14 @@ class Fingerprint:
             self.searched_chunks,
         )
 
+    def fill_columns(self, contents: Iterable[bytes]) -> None:
+        """From the bytes of another's `columns`."""
+        for column, data in zip(self.columns(), contents, strict=True):
+            if isinstance(column, bytearray):
+                column[:] = data
+            else:
+                column[:] = array(column.typecode, data)
+
     def segment_of(self, chunk: int) -> int:
         """Past the last chunk, the number of segments."""
         return bisect_right(self.segment_starts, chunk) - 1

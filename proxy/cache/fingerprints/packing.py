@@ -11,6 +11,7 @@ from __future__ import annotations
 from array import array
 from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import chain
 from sys import getsizeof
 
 from proxy.cache.fingerprints.fingerprint import Fingerprint
@@ -39,17 +40,29 @@ _PAGE_OVERHEAD_BYTES = 140
 class PackedFingerprint:
     """It stays readable after its release, for the sake of calls that were compared with it and are still open."""
 
-    __slots__ = ("_ends", "_lengths", "_store", "breakpoints", "pages", "possible_settings", "scope", "settings")
+    __slots__ = (
+        "_ends",
+        "_lengths",
+        "_store",
+        "_values",
+        "breakpoints",
+        "pages",
+        "possible_settings",
+        "scope",
+        "settings",
+    )
 
     def __init__(self, fingerprint: Fingerprint, store: PageStore) -> None:
         self.scope, self.breakpoints = fingerprint.scope, fingerprint.breakpoints
         self.settings, self.possible_settings = fingerprint.settings, fingerprint.possible_settings
         self._store = store
-        columns = [bytes(column) for column in fingerprint.columns()]
+        # These are few, and a comparison that is waiting for a worker may still add to them, so they are not copied.
+        self._values = fingerprint.value_fields, fingerprint.searched_chunks
+        columns = [bytes(column) for column in _paged_columns(fingerprint)]
         self._lengths = array("Q", map(len, columns))
-        self.pages = tuple(page for column in columns for page in store.hold_pages(column))
+        self.pages = tuple(chain.from_iterable(map(store.hold_pages, columns)))
         # What is left of each column after its last full page.
-        self._ends = b"".join(column[len(column) - len(column) % PAGE_BYTES :] for column in columns)
+        self._ends = b"".join([column[len(column) - len(column) % PAGE_BYTES :] for column in columns])
 
     def whole(self) -> Fingerprint:
         return self._store.unpacked(self)
@@ -58,8 +71,9 @@ class PackedFingerprint:
         fingerprint = Fingerprint(
             self.scope, self.settings, breakpoints=self.breakpoints, possible_settings=self.possible_settings
         )
+        fingerprint.value_fields, fingerprint.searched_chunks = self._values
         first_page = end_start = 0
-        for column, length in zip(fingerprint.columns(), self._lengths, strict=True):
+        for column, length in zip(_paged_columns(fingerprint), self._lengths, strict=True):
             page_count, end_length = divmod(length, PAGE_BYTES)
             parts = [page.data for page in self.pages[first_page : first_page + page_count]]
             data = b"".join([*parts, self._ends[end_start : end_start + end_length]])
@@ -73,8 +87,13 @@ class PackedFingerprint:
 
     def own_bytes(self) -> int:
         """Without the pages, which the store counts."""
-        parts = self, self.pages, self._ends, self._lengths
+        parts = self, self.pages, self._ends, self._lengths, self._values, *self._values
         return sum(map(getsizeof, parts)) + settings_bytes(self.settings, self.possible_settings, self.breakpoints)
+
+
+def _paged_columns(fingerprint: Fingerprint) -> list[array[int] | bytearray]:
+    values, searched = fingerprint.value_fields, fingerprint.searched_chunks
+    return [column for column in fingerprint.columns() if column is not values and column is not searched]
 
 
 class PageStore:

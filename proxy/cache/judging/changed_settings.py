@@ -32,6 +32,8 @@ ROUTING_SETTINGS = frozenset(
 def changed_settings(evidence: Evidence, earlier: SeenPrompt) -> list[str]:
     """The names of the settings that differ, and then of the possible ones."""
     ours, theirs = evidence.fingerprint, earlier.fingerprint
+    if ours.settings == theirs.settings and ours.possible_settings == theirs.possible_settings:
+        return []
     pairs = (ours.settings, theirs.settings), (ours.possible_settings, theirs.possible_settings)
     return [name for new, old in pairs for name in new | old if new.get(name) != old.get(name)]
 

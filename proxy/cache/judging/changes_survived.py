@@ -36,11 +36,13 @@ class ChangesSurvived:
     def meet(self, thing: Hashable) -> bool:
         """Whether an earlier call here showed the same."""
         met_before = self._met.get(thing, False)
-        self._met[thing] = True
+        if not met_before:
+            self._met[thing] = True
         return met_before
 
     def meet_value(self, setting_hash: int) -> bool:
         """Whether an earlier call here had this value, and so may have left a cache of its own."""
         met_before = self._values.get(setting_hash, False)
-        self._values[setting_hash] = True
+        if not met_before:
+            self._values[setting_hash] = True
         return met_before

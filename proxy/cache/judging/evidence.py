@@ -22,12 +22,13 @@ class Loss(NamedTuple):
     tokens: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evidence:
     call: OpenCall
     comparison: Comparison
     sizes: Sizes
     upstream: Upstream
+    # Revised once more when the call's own counts have been learnt from.
     rule: Rule
     clues: CacheClues
     # Whether the provider said how many tokens it read from its cache. If not, `read` is zero.

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from proxy.cache.comparing.difference import Difference
 from proxy.cache.comparing.moves import Move
 from proxy.dialects.prompt import Kind
-from proxy.model import Cause
+from proxy.model import Cause, immutable
 
 
 class Form(Enum):
@@ -44,7 +43,7 @@ class Form(Enum):
     UNREAD = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Fault:
     cause: Cause
     form: Form | None = None

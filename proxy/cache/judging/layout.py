@@ -1,7 +1,7 @@
 """Where things lie in one call's prompt, in tokens: its parts, the difference that was blamed, and the text resent."""
 
 import re
-from itertools import pairwise
+from operator import itemgetter, sub
 
 from proxy.cache.judging.evidence import Evidence
 from proxy.dialects.prompt import Kind
@@ -36,8 +36,8 @@ def layout_of(evidence: Evidence, verdict: Cache) -> Layout:
     assert preamble is not None
     segments = (0, preamble.end(1), preamble.end(2), preamble.end(3), outline.cacheable_segments, -1)
     edges = [ruler.tokens(fingerprint.subtokens_before[fingerprint.segment_starts[segment]]) for segment in segments]
-    sent = zip(_PARTS_IN_ORDER, (end - start for start, end in pairwise(edges)), strict=True)
-    parts = tuple(part for part in ((Part.UNSEEN, ruler.before), *sent, (Part.UNSEEN, ruler.after)) if part[1])
+    sent = zip(_PARTS_IN_ORDER, map(sub, edges[1:], edges), strict=True)
+    parts = tuple(filter(itemgetter(1), ((Part.UNSEEN, ruler.before), *sent, (Part.UNSEEN, ruler.after))))
 
     if outline.uncached_field and verdict.where == outline.uncached_field:
         return Layout(parts, resent=((edges[-2], edges[-1]),))

@@ -7,7 +7,7 @@ from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.judging.audience import Audience
 from proxy.cache.judging.outline import Outline
-from proxy.cache.judging.rules import Rule
+from proxy.cache.judging.rules import Rule, Writes
 from proxy.cache.lineage.conversations import Traits
 from proxy.cache.lineage.turns import Turn
 from proxy.model import UpstreamReason
@@ -21,8 +21,9 @@ class OpenCall:
     comparison: Comparison
     outline: Outline
     audience: Audience
-    # The first guess, with the way of writing that was assumed when the prompt was filed.
+    # The first guess, and the way of writing that was assumed when the prompt was filed.
     rule: Rule
+    writes: Writes
     traits: Traits
     # For how long before this call every prompt is still remembered.
     remembered_seconds: float

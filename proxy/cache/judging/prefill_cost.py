@@ -38,7 +38,9 @@ class PrefillCost:
 
     def add(self, uncached_tokens: int, seconds: float) -> None:
         size_class = (uncached_tokens // FIRST_CLASS_TOKENS).bit_length()
-        self._classes.setdefault(size_class, deque(maxlen=SAMPLES_PER_CLASS)).append(_Sample(uncached_tokens, seconds))
+        if size_class not in self._classes:
+            self._classes[size_class] = deque(maxlen=SAMPLES_PER_CLASS)
+        self._classes[size_class].append(_Sample(uncached_tokens, seconds))
         self._calls += 1
 
     def add_reported(self, uncached_tokens: int, prefill_seconds: float) -> None:

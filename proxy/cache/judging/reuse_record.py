@@ -104,14 +104,20 @@ class ReuseRecord:
         smallest = self.smallest_read
         if smallest is None:
             return guess
-        smaller = (failure for failure in self._failures if failure.tokens < CLEARLY_SMALLER_SHARE * smallest)
-        refused = [failure for failure in smaller if not failure.was_written]
+        if not self._failures:
+            return min(guess, smallest)
+        clearly_smaller = CLEARLY_SMALLER_SHARE * smallest
+        refused = [
+            failure for failure in self._failures if failure.tokens < clearly_smaller and not failure.was_written
+        ]
         # An upstream that counts its writes, and wrote nothing, needs no second witness.
         if len(refused) >= HABIT or any(failure.was_written is False for failure in refused):
             guess = max(guess, round(max(failure.tokens for failure in refused) / CLEARLY_SMALLER_SHARE))
         return min(guess, smallest)
 
     def lifetime_seconds(self, guess: float) -> float:
+        if not self._failures and not self._waits_survived:
+            return guess
         survived = self._longest_idle_survived
         # A prefix that was too short to keep says nothing of the lifetime.
         smallest = CLEARLY_SMALLER_SHARE * (self.smallest_read or 0)

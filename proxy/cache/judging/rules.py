@@ -2,12 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any, Literal
 
-from cachetools import LRUCache
+from proxy.model import immutable
 
 # Callers choose model names, so only this many look-ups are remembered.
 MAX_REMEMBERED_MODELS = 1024
@@ -19,7 +20,7 @@ _Table = Mapping[str, Any]
 _CONDITIONS = ("model", "route", "api", "host")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Rule:
     """The defaults are those of an unknown model."""
 
@@ -39,20 +40,22 @@ class Rule:
     stated: frozenset[str] = field(default=frozenset(), compare=False)
     configured: frozenset[str] = field(default=frozenset(), compare=False)
 
+    def with_learnt(self, minimum_tokens: int, block_tokens: int, lifetime_seconds: float, writes: Writes) -> "Rule":
+        """As `dataclasses.replace` would give it, in a tenth of the time."""
+        never_learnt = self.keeps_reasoning, self.omits_zero, self.stores_on_second_sight, self.stated, self.configured
+        return Rule(minimum_tokens, block_tokens, lifetime_seconds, writes, *never_learnt)
+
 
 class Rules:
     def __init__(self, own: Sequence[_Table] = ()) -> None:
         self._own = own
         self._guesses = tomllib.loads(files(__package__).joinpath("rules.toml").read_text("utf-8"))["rules"]
-        self._found: LRUCache[tuple[str | None, ...], Rule] = LRUCache(MAX_REMEMBERED_MODELS)
+        self.of = lru_cache(MAX_REMEMBERED_MODELS)(self._find)
 
-    def of(self, route: str, model: str | None, served_model: str | None = None, api: str = "", host: str = "") -> Rule:
-        key = route, model, served_model, api, host
-        rule = self._found.get(key)
-        if rule is None:
-            place = {"route": route, "api": api, "host": host}
-            rule = self._found[key] = self._merge_matching(model or "", served_model or "", place)
-        return rule
+    def _find(
+        self, route: str, model: str | None, served_model: str | None = None, api: str = "", host: str = ""
+    ) -> Rule:
+        return self._merge_matching(model or "", served_model or "", {"route": route, "api": api, "host": host})
 
     def _merge_matching(self, model: str, served_model: str, place: dict[str, str]) -> Rule:
         own = [rule for rule in self._own if _applies(rule, model, place) or _applies(rule, served_model, place)]

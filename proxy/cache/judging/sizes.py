@@ -47,6 +47,9 @@ class Sizes:
         # What the request held, and what the provider counted.
         self.prompt = fingerprint.subtokens() * self._scale
         self.input = call.seen.input_tokens or self.prompt
+        # A verdict asks for the same two or three stretches a dozen times.
+        self._shared: dict[tuple[int, SeenPrompt], float] = {}
+        self._errors: dict[tuple[int, SeenPrompt], float] = {}
 
     @property
     def provider_dropped_much(self) -> bool:
@@ -58,6 +61,11 @@ class Sizes:
 
     def shared(self, subtokens: int, earlier: SeenPrompt) -> float:
         """The tokens of this much text that `earlier` also sent."""
+        if (tokens := self._shared.get((subtokens, earlier))) is None:
+            tokens = self._shared[subtokens, earlier] = self._work_out_shared(subtokens, earlier)
+        return tokens
+
+    def _work_out_shared(self, subtokens: int, earlier: SeenPrompt) -> float:
         theirs, media_at = tokens_per_subtoken(earlier) or self._scale, self._subtokens_before_media
         if subtokens == earlier.fingerprint.subtokens():
             tokens = subtokens * theirs
@@ -77,8 +85,13 @@ class Sizes:
 
     def error(self, subtokens: int, earlier: SeenPrompt) -> float:
         """As a share. The more of a counted prompt the text covers, the less room there is to be wrong."""
+        if (error := self._errors.get((subtokens, earlier))) is None:
+            error = self._errors[subtokens, earlier] = self._work_out_error(subtokens, earlier)
+        return error
+
+    def _work_out_error(self, subtokens: int, earlier: SeenPrompt) -> float:
         counted = [seen for seen in (earlier, self._seen) if seen.input_tokens] or [self._seen]
-        uncovered = (
+        uncovered = [
             1 - subtokens / max(1, seen.fingerprint.subtokens()) for seen in counted if seen.count_is_of_prompt
-        )
+        ]
         return max(0, min((MAX_ESTIMATE_ERROR, *uncovered)))

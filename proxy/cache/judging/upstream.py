@@ -1,8 +1,8 @@
 """What one route and served model has shown of its cache, and the rule that follows from that."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from cachetools import LRUCache
 
@@ -57,10 +57,10 @@ class Upstream:
             self.reuse.note_read(tokens)
             self.caches_unmarked |= unmarked and tokens >= MIN_STRANDED_TOKENS
 
-    def note_prefill(self, call: Call, usage: Usage, cached_tokens: int | None) -> None:
-        if cached_tokens is None or usage.input_tokens is None:
+    def note_prefill(self, call: Call, cached_tokens: int | None) -> None:
+        if cached_tokens is None or call.usage.input_tokens is None:
             return
-        uncached = max(0, usage.input_tokens - cached_tokens)
+        uncached = max(0, call.usage.input_tokens - cached_tokens)
         if call.server.prefill_seconds:
             self.cost.add_reported(uncached, call.server.prefill_seconds)
         if (seconds := call.seconds_before_decoding) is not None:
@@ -69,14 +69,19 @@ class Upstream:
 
     def revise(self, guess: Rule, outline: Outline) -> Rule:
         """The rule as this upstream's counts have corrected it. What the configuration sets stays."""
+        reuse, configured = self.reuse, guess.configured
         minimum = guess.minimum_tokens if "minimum_tokens" in guess.stated else UNPROVEN_MINIMUM_TOKENS
-        learnt: dict[str, Any] = {
-            "minimum_tokens": self.reuse.minimum_tokens(minimum),
-            "block_tokens": self.reuse.block_tokens(guess.block_tokens),
-            "lifetime_seconds": self.reuse.lifetime_seconds(guess.lifetime_seconds),
-        }
-        revised = {name: value for name, value in learnt.items() if name not in guess.configured}
-        return replace(guess, **revised, writes=self.writes(guess, outline))
+        return guess.with_learnt(
+            guess.minimum_tokens if "minimum_tokens" in configured else reuse.minimum_tokens(minimum),
+            guess.block_tokens if "block_tokens" in configured else reuse.block_tokens(guess.block_tokens),
+            self.lifetime_seconds(guess),
+            self.writes(guess, outline),
+        )
+
+    def lifetime_seconds(self, guess: Rule) -> float:
+        if "lifetime_seconds" in guess.configured:
+            return guess.lifetime_seconds
+        return self.reuse.lifetime_seconds(guess.lifetime_seconds)
 
     def writes(self, guess: Rule, outline: Outline) -> Writes:
         if guess.writes == "message_ends" and outline.needs_breakpoints:
@@ -110,14 +115,15 @@ class Upstreams:
     def last_served(self, route: str, model: str | None) -> str | None:
         return self._last_served.get((route, model))
 
-    def expected(self, route: str, model: str | None) -> Upstream:
+    def expected(self, route: str, model: str | None, served_model: str | None) -> Upstream:
         """Before an answer. Nothing is kept, so names that no upstream serves cannot push out what was learnt."""
-        return self._by_model.get((route, self.last_served(route, model) or model)) or Upstream()
+        return self._by_model.get((route, served_model or model)) or Upstream()
 
     def of(self, route: str, model: str | None, served_model: str | None = None) -> Upstream:
-        if served_model:
+        last_served = self.last_served(route, model)
+        if served_model and served_model != last_served:
             self._last_served[route, model] = served_model
-        key = route, self.last_served(route, model) or model
+        key = route, served_model or last_served or model
         upstream = self._by_model.get(key)
         if upstream is None:
             upstream = self._by_model[key] = Upstream()

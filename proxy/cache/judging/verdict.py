@@ -1,6 +1,5 @@
 """From the evidence of one call to hit, miss or cold, with the cause and its advice."""
 
-from dataclasses import replace
 from typing import Literal
 
 from proxy.cache.judging.advice import advise
@@ -18,28 +17,49 @@ Result = Literal["hit", "miss", "cold", "unknown"]
 PROVIDER_REFINEMENTS = PREFIX_BREAKS - {Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED, Cause.HISTORY_EDITED}
 # With these, nothing is known of what was sent before, so not even zero tokens are stranded.
 BLIND_CAUSES = (Cause.HIDDEN_PREFIX, Cause.UNEXPLAINED)
+_UNKNOWN = Cache()
+_HIT = Cache("hit", stranded_tokens=0, seconds_lost=0.0)
 
 
-def judge(evidence: Evidence) -> Cache:
+def judge(evidence: Evidence, cached_tokens: int | None, repeat: bool | None) -> Cache:
     telling, follows = set_aside_harmless(evidence), evidence.comparison.follows
-    cache = _verdict(telling)
-    return replace(
-        cache,
+    verdict = _verdict(telling)
+    layout, slope = layout_of(telling, verdict), None
+    # That a missing count means zero is only a guess here. It may show a loss, but is no measurement otherwise.
+    if cached_tokens is None and evidence.reported:
+        if verdict.result == "miss":
+            cached_tokens = 0
+        else:
+            verdict = _UNKNOWN
+    if verdict.result == "miss":
+        slope = evidence.upstream.cost.seconds_per_token()
+    stranded = verdict.stranded_tokens
+    return Cache(
+        verdict.result,
+        verdict.cause,
+        verdict.where,
+        verdict.offset,
+        stranded,
+        seconds_lost=round(stranded * slope, 3) if slope and stranded else verdict.seconds_lost,
+        advice=verdict.advice,
+        repeat=repeat,
+        cached_tokens=cached_tokens,
         follows=follows.seen.call_id if follows else None,
         shared_tokens=round(evidence.sizes.of(follows)) if follows else None,
-        estimated_layout=layout_of(telling, cache),
+        offset_is_exact=verdict.offset_is_exact,
+        estimated_layout=layout,
     )
 
 
 def _verdict(evidence: Evidence) -> Cache:
     loss = uncached_field(evidence) or changed_prompt(evidence) or stable_prompt(evidence)
     if not evidence.reported:
-        return _written_out(evidence, "unknown", loss.fault, None) if loss else Cache()
+        return _written_out(evidence, "unknown", loss.fault, None) if loss else _UNKNOWN
     if loss := _by_providers_account(evidence, loss) or loss:
         return _written_out(evidence, "miss", loss.fault, round(loss.tokens))
     if reason := why_cold(evidence):
         return _written_out(evidence, "cold", reason, None if reason.cause in BLIND_CAUSES else 0)
-    return Cache("hit", stranded_tokens=0, seconds_lost=0.0)
+    return _HIT
 
 
 def _by_providers_account(evidence: Evidence, ours: Loss | None) -> Loss | None:

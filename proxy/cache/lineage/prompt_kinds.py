@@ -1,7 +1,10 @@
 """Gives one name to the prompts that have the same tools, and the same instructions but for dates, numbers and ids."""
 
 import re
+import string
 from array import array
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -26,6 +29,9 @@ MAX_VOLATILE_VALUES = 32
 _WORD = re.compile(r"([A-Za-z_-]++(?![0-9])|[^\x00-\x7f]+)|[A-Za-z0-9_-]+")
 _VALUE = ""
 _LEFT_OUT = WEEKDAYS | BESIDE_A_DATE | AFTER_A_TIME | {_VALUE, "-"}
+_IN_A_WORD = (string.ascii_letters + string.digits + "_-").encode()
+_SPACE_BETWEEN_WORDS = bytes(byte if byte in _IN_A_WORD else ord(" ") for byte in range(256))
+_DIGITS_AS_ZEROS = bytes.maketrans(string.digits.encode(), b"0" * len(string.digits))
 
 
 class Setup(NamedTuple):
@@ -73,12 +79,31 @@ def _words_without_values(text: str) -> Steps[list[str] | None]:
     values = start = 0
     while len(kept) < MAX_WORDS and start < len(text):
         end = _end_of_word(text, start + CHARACTERS_PER_STEP)
-        words = _WORD.findall(text, start, end)
-        values += words.count(_VALUE)
-        kept += [word for word in words if word.lower() not in _LEFT_OUT]
+        piece = text[start:end]
+        words, count = _read_ascii(piece) if piece.isascii() else _read_any_script(piece)
+        kept += words
+        values += count
         start = end
         yield
     return None if values > max(MAX_VOLATILE_VALUES, len(kept)) else kept[:MAX_WORDS]
+
+
+def _read_any_script(text: str) -> tuple[list[str], int]:
+    """The words that are kept, and the number of values."""
+    words = _WORD.findall(text)
+    return [word for word in words if word.lower() not in _LEFT_OUT], words.count(_VALUE)
+
+
+def _read_ascii(text: str) -> tuple[list[str], int]:
+    """The same, several times faster: the text is split at the speed of C, and searched only where it has digits."""
+    spaced = text.encode().translate(_SPACE_BETWEEN_WORDS) + b" "
+    digits_as_zeros, parts, start = spaced.translate(_DIGITS_AS_ZEROS), [], 0
+    while (digit := digits_as_zeros.find(b"0", start)) >= 0:
+        parts.append(spaced[start : spaced.rfind(b" ", 0, digit) + 1])
+        start = spaced.find(b" ", digit)
+    rest = b"".join([*parts, spaced[start:]]).decode()
+    is_left_out = map(_LEFT_OUT.__contains__, rest.lower().split())
+    return list(compress(rest.split(), map(not_, is_left_out))), len(parts)
 
 
 def _end_of_word(text: str, at: int) -> int:

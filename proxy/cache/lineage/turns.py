@@ -51,7 +51,7 @@ class Turns:
 
     def add(self, turn: Turn) -> None:
         for mark in turn.marks:
-            self._by_mark[mark] = (*self.marked(mark), turn)[-MAX_TURNS_A_MARK:]
+            self._by_mark[mark] = (*self._by_mark.get(mark, ()), turn)[-MAX_TURNS_A_MARK:]
         if turn.continues is None:
             self._keep(turn, self._openings, MAX_OPENINGS)
             return
@@ -72,7 +72,10 @@ class Turns:
 
     def _forget(self, turn: Turn) -> None:
         for mark in turn.marks:
-            if others := tuple(other for other in self.marked(mark) if other is not turn):
+            holders = self._by_mark.get(mark, ())
+            if turn not in holders:
+                continue
+            if others := tuple([other for other in holders if other is not turn]):
                 self._by_mark[mark] = others
             else:
-                self._by_mark.pop(mark, None)
+                del self._by_mark[mark]

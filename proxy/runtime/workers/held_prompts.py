@@ -19,6 +19,7 @@ from proxy.cache.digesting import Digest
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.model import Steps, T
 from proxy.runtime.workers.channel import Channel
+from proxy.runtime.workers.encoding import encode_digest
 from proxy.runtime.workers.ledger import Ledger
 
 
@@ -48,7 +49,7 @@ class HeldPrompts:
         return len(self._held)
 
     def send(self, digest: Digest, text: FingerprintedPrompt) -> None:
-        self._channel.send("arrive", digest)
+        self._channel.send("arrive", encode_digest(digest))
         characters = sum(map(len, map(attrgetter("text"), text.segments)))
         self._held[self._sent] = text, characters
         self._sent += 1
@@ -75,7 +76,7 @@ class PromptInWorker(NewPrompt):
     """The supervisor's side. Whoever runs its comparison must stop while `is_asking`, and go on after `take`."""
 
     def __init__(self, digest: Digest, channel: Channel, number: int) -> None:
-        super().__init__(digest.fingerprint, digest.fields)
+        super().__init__(digest.fingerprint, digest.facts.fields)
         self.is_asking = False
         self._channel, self._number = channel, number
         self._finding: Finding | None = None

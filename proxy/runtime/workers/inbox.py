@@ -7,7 +7,6 @@ and only this worker's records wait: that call's own, and those that ended after
 import logging
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,8 +17,8 @@ from proxy.model import Steps
 from proxy.observe.call import Observation
 from proxy.pipeline.recorder import Losses, Recorder
 from proxy.pipeline.scheduler import paced
-from proxy.runtime.workers import observations
 from proxy.runtime.workers.channel import Channel
+from proxy.runtime.workers.encoding import decode_digest, decode_observation
 from proxy.runtime.workers.held_prompts import PromptInWorker
 from proxy.runtime.workers.ledger import Ledger
 
@@ -52,15 +51,15 @@ class Inbox:
 
     async def take(self, message: tuple[Any, ...]) -> None:
         match message:
-            case ("arrive", digest):
-                await paced(self._go_on(self._begin(digest)))
+            case ("arrive", encoded):
+                await paced(self._go_on(self._begin(decode_digest(encoded))))
             case ("finding", number, finding):
                 self._comparing[number].prompt.take(finding)
                 await paced(self._go_on(number))
             case ("answer", call_id):
                 self._recorder.answer(call_id)
             case ("add", encoded):
-                self._add(observations.decode(encoded))
+                self._add(decode_observation(encoded))
             case ("forget", call_id):
                 self._end_in_turn(call_id, partial(self._forget, call_id))
 
@@ -81,12 +80,12 @@ class Inbox:
         return lost
 
     def _begin(self, digest: Digest) -> int:
-        number = self._prompts_received
+        call_id, number = digest.facts.call_id, self._prompts_received
         self._prompts_received += 1
         prompt = PromptInWorker(digest, self._channel, number)
-        self._comparing[number] = _Comparing(digest.call_id, prompt, self._diagnoser.take_in(digest, prompt))
-        self._comparing_ids.add(digest.call_id)
-        self._awaiting_verdict.add(digest.call_id)
+        self._comparing[number] = _Comparing(call_id, prompt, self._diagnoser.take_in(digest, prompt))
+        self._comparing_ids.add(call_id)
+        self._awaiting_verdict.add(call_id)
         return number
 
     def _add(self, observation: Observation) -> None:
@@ -124,7 +123,7 @@ class Inbox:
         self._accounted_for += 1
         try:
             if call.id in self._uncompared:
-                observation = replace(observation, call=replace(call, shed=call.shed or "comparison"))
+                call.shed = call.shed or "comparison"
             self._recorder.add(observation)
         except Exception as error:
             self._losses.count_lost_records(1)

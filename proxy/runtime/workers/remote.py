@@ -9,8 +9,8 @@ from proxy.export.metrics import Live
 from proxy.model import Hanging, Steps
 from proxy.observe.call import Observation
 from proxy.routing.states import ReplicaState
-from proxy.runtime.workers import observations
 from proxy.runtime.workers.channel import Channel
+from proxy.runtime.workers.encoding import encode_observation
 from proxy.runtime.workers.held_prompts import HeldPrompts
 from proxy.runtime.workers.ledger import Ledger
 
@@ -52,7 +52,7 @@ class RemoteRecorder:
     def add(self, observation: Observation) -> None:
         self.prompts.drop_compared()
         if self._channel.unsent_bytes < MAX_UNSENT_FOR_RECORDS:
-            self._channel.send("add", observations.encode(observation))
+            self._channel.send("add", encode_observation(observation))
             self._compared.discard(observation.call.id)
         else:
             self.lose(observation.call.id)
