@@ -161,3 +161,42 @@ def test_a_file_past_a_limit_is_refused(explain, monkeypatch):
     assert "line 2 is larger than 1 MB" in explain(lines([BODIES[0], {"body": chat("a" * (2 << 20))}]))[1]
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
     assert "more than 1 MB" in explain(gzip.compress(b" " * (2 << 20)))[1]
+
+
+def logged_by_sdk(field, value):
+    body = f"{{'model': 'm', 'messages': [{{'role': 'user', 'content': 'Hi'}}], '{field}': {value}}}"
+    return f"Request options: {{'url': '/v1/chat/completions', 'json_data': {body}}}\n"
+
+
+@pytest.mark.parametrize("field", ["tool_choice", "user", "tools"])
+@pytest.mark.parametrize("value", ["b'x'", "{1}", "1j", "...", "{(1,): 2}", "0x" + "f" * 4000], ids=range(6))
+def test_a_logged_value_that_json_cannot_hold_is_refused(explain, field, value):
+    status, printed = explain(logged_by_sdk(field, f"[{value}]") * 2)
+    assert (status, "line 1: the logged request is cut short, or holds more than plain" in printed) == (2, True)
+
+
+def test_a_logged_request_is_read_as_the_json_that_was_sent(explain):
+    as_python, as_sent = "({1: 2, 'a': (3,)},)", "[{'1': 2, 'a': [3]}]"
+    status, result = explain(logged_by_sdk("tools", as_python) + logged_by_sdk("tools", as_sent), "--json")
+    assert (status, result["shared_tokens"]) == (0, result["requests"][0]["tokens"])
+
+
+@pytest.mark.parametrize("field", ["tool_choice", "tools", "messages"])
+def test_a_request_is_compared_or_refused_at_any_depth(explain, field):
+    def pair(depth):
+        return "".join(f'{{"prompt": "a", "{field}": {"[" * depth}{leaf}{"]" * depth}}}\n' for leaf in (1, 2))
+
+    assert "nested too deeply" not in explain(pair(prompts.MAX_BODY_DEPTH - 1))[1]
+    # The last are just shallow enough to be parsed, and too deep to be written again.
+    for depth in (prompts.MAX_BODY_DEPTH, *range(900, 1000, 4)):
+        status, printed = explain(pair(depth))
+        assert (status, "nested too deeply" in printed) == (2, True)
+
+
+def test_what_a_wrapper_says_is_not_multiplied_by_its_entries():
+    wrapper = {"url": "/a" * 50_000 + "/v1/messages", "extra_json": {"a": 1}, "calls": BODIES}
+    entries = list(wrappers.unwrap(wrapper, wrappers.Saved("saved")))
+    assert [entry.body for entry in entries] == BODIES
+    assert {(len(entry.path), entry.path[-12:]) for entry in entries} == {
+        (wrappers.MAX_PATH_CHARACTERS, "/v1/messages")
+    }

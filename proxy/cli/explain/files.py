@@ -126,7 +126,8 @@ def _sdk_request(line: str, place: str) -> object:
     if not has_body:
         return None
     try:
-        options = ast.literal_eval("{" + SDK_BODY + rest.strip())
+        # A literal can say more than JSON, so it is taken as it would have been sent.
+        options = json.loads(json.dumps(ast.literal_eval("{" + SDK_BODY + rest.strip())))
     except (ValueError, SyntaxError, TypeError, MemoryError):
         raise CannotRun(f"{place}: the logged request is cut short, or holds more than plain values") from None
     url = SDK_URL.search(head)

@@ -18,6 +18,8 @@ from proxy.observe.request import MAX_REQUEST_BYTES
 
 # These take a prompt, but neither read nor write a cache.
 ONLY_COUNTS = re.compile(r"count[-_]?tokens|input_tokens|tokenize", re.IGNORECASE)
+# Tool schemas seldom reach twenty levels. Values are compared and shown by recursion, which a thousand would break.
+MAX_BODY_DEPTH = 200
 
 
 @dataclass(slots=True)
@@ -83,10 +85,9 @@ def _lay_out(dialect: Dialect, saved: Saved, body: Json) -> SavedPrompt:
     parameters = recognise("POST", saved.path, body)[1] if _dialect_of_path(saved, body) else None
     parameters = parameters or dialect.read_parameters("", body)
     parameters = replace(parameters, model=parameters.model or name(saved.model))
-    try:
-        prompt = run_steps(dialect.lay_out(body, parameters))
-    except (RecursionError, TypeError):
-        raise CannotRun(f"{saved.place} is nested too deeply, or holds more than plain values") from None
+    if _is_too_deep(body):
+        raise CannotRun(f"{saved.place} is nested too deeply to be a request: more than {MAX_BODY_DEPTH} levels")
+    prompt = run_steps(dialect.lay_out(body, parameters))
     if prompt.too_large:
         raise CannotRun(f"{saved.place} has more than {MAX_SEGMENTS:,} blocks, the most that is compared")
     if sum(len(segment.text) for segment in prompt.segments) > MAX_REQUEST_BYTES:
@@ -95,3 +96,12 @@ def _lay_out(dialect: Dialect, saved: Saved, body: Json) -> SavedPrompt:
     if not prompt.segments and not prompt.hidden_by:
         raise CannotRun(f"{saved.place} holds no prompt of the {dialect.name} API; give its URL, or set --dialect")
     return SavedPrompt(saved.place, saved.route, prompt)
+
+
+def _is_too_deep(body: Json) -> bool:
+    level: list[Json | list[object]] = [body]
+    for _ in range(MAX_BODY_DEPTH):
+        members = (member for each in level for member in (each.values() if isinstance(each, dict) else each))
+        if not (level := [member for member in members if isinstance(member, dict | list)]):
+            return False
+    return True

@@ -33,6 +33,8 @@ PROMPT_FIELDS = ("messages", "contents", "input", "instructions", "prompt", "mes
 MAX_ENTRIES = 50_000
 # A HAR file, the deepest wrapping in use, takes seven levels.
 MAX_DEPTH = 12
+# A path's end names the API and the model. It is searched again for each entry under it, so no more is kept.
+MAX_PATH_CHARACTERS = 1024
 # How an object, and a gzip stream, begin in base64.
 BASE64 = re.compile(r"(ey|ew|H4sI)[\w+/=\s-]{14,}")
 
@@ -71,12 +73,13 @@ def unwrap(value: object, saved: Saved, depth: int = 0) -> Iterator[Saved]:
 
 
 def _unwrap_object(value: Json, saved: Saved, depth: int) -> Iterator[Saved]:
-    fields = {SEPARATORS.sub("", str(key)).lower(): member for key, member in value.items()}
+    fields = {SEPARATORS.sub("", key).lower(): member for key, member in value.items()}
     saved = _with_surroundings(saved, fields)
     for held in _held_in(fields):
         entries = list(islice(unwrap(held, saved, depth + 1), MAX_ENTRIES + 1))
         if len(entries) > MAX_ENTRIES or any(entry.body is not None for entry in entries):
-            extra = mapping(fields.get("extrajson"))
+            # An SDK logs these fields beside the one body that it adds them to.
+            extra = mapping(fields.get("extrajson")) if len(entries) == 1 else {}
             yield from (replace(entry, body=entry.body and entry.body | extra) for entry in entries)
             return
     yield replace(saved, body=value | mapping(value.get("extra_body"))) if _is_body(value, saved) else saved
@@ -127,7 +130,7 @@ def _with_surroundings(saved: Saved, fields: Json) -> Saved:
         # SDKs' logs also call the function that was used a method.
         method=method if method in ("GET", "PUT", "PATCH", "DELETE", "OPTIONS", "HEAD", "POST") else saved.method,
         host=host or saved.host,
-        path=url.path or saved.path,
+        path=url.path[-MAX_PATH_CHARACTERS:] or saved.path,
         headers=saved.headers | setting_headers(headers),
         route=_first_text(fields, ROUTE_KEYS) or saved.route,
         model=_first_text(fields, ("modelid", "model")) or saved.model,
