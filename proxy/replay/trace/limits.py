@@ -6,3 +6,10 @@ MAX_INPUT_TOKENS = 10_000_000
 MAX_OUTPUT_TOKENS = 2_000_000
 # As Unix time, the year 2286. A Unix time in a finer unit than was said lies beyond it.
 MAX_START_SECONDS = 10**10
+# Starts are kept to the microsecond. A trace much shorter than that would have a rate that no float holds.
+START_DECIMALS = 6
+
+
+def is_start(seconds: float) -> bool:
+    """Whether a call can have started then, in Unix time or since a trace began."""
+    return 0 <= seconds <= MAX_START_SECONDS

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct
 
-from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, MAX_START_SECONDS
+from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, MAX_START_SECONDS, is_start
 
 BLOCK_TOKENS = 512
 MILLISECONDS = 1000
@@ -26,6 +26,10 @@ class Line(Struct, omit_defaults=True, gc=False):
     last_shared_block: int | None = None
     # Marks Alibaba's Bailian traces, which look the same but count time in seconds.
     parent_chat_id: object = UNSET
+
+    def __post_init__(self) -> None:
+        if not is_start(self.start_seconds):
+            raise ValueError("with a parent_chat_id its timestamp is in seconds, and too large for that")
 
     @property
     def start_seconds(self) -> float:

@@ -11,6 +11,7 @@ from proxy.diagnose.selection import Selection
 from proxy.errors import CannotRun
 from proxy.replay.trace.calls import Trace
 from proxy.replay.trace.kinship import Earlier, Guesses, Kinship
+from proxy.replay.trace.limits import is_start
 from proxy.replay.trace.sizing import Remark, Sizes, is_of_older_release, link_of, sizes_of
 from proxy.report.inventory import Inventory
 from proxy.report.reading import Reading, count_left_out, start_time_of
@@ -71,7 +72,7 @@ class _Tally:
     def rows(self, lines: Iterable[bytes]) -> Iterator[tuple[float | None, ...]]:
         for number, line in enumerate(lines, 1):
             record = read_record(line)
-            if record is None or (started_at := start_time_of(record)) is None:
+            if record is None or (started_at := start_time_of(record)) is None or not is_start(started_at):
                 self._skip(number, line)
                 continue
             link, sizes = link_of(record), self._sizes(record, line, started_at)

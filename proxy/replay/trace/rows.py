@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from proxy.errors import CannotRun
 from proxy.replay.trace.calls import NO_CALL, Trace
+from proxy.replay.trace.limits import START_DECIMALS
 
 
 class BadLine(Exception):
@@ -34,7 +35,7 @@ class Rows:
         trace, first_start = Trace(), self._starts[order[0]]
         for number, row in enumerate(order):
             sizes = self._input_tokens[row], max(1, self._output_tokens[row])
-            trace.add(self._starts[row] - first_start, *sizes, *sharing(row, number))
+            trace.add(round(self._starts[row] - first_start, START_DECIMALS), *sizes, *sharing(row, number))
         if without_prompt := len(self._starts) - len(order):
             trace.notes.append(f"Calls left out as they have no input tokens: {without_prompt:,}")
         if without_answer := sum(not self._output_tokens[row] for row in order):

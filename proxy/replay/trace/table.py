@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from proxy.replay.trace.calls import Trace
-from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, MAX_START_SECONDS
+from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, is_start
 from proxy.replay.trace.rows import BadLine, Rows
 from proxy.report.sources import OVERLONG_LINE
 
@@ -97,7 +97,7 @@ def _add(rows: Rows, header: Header, places: list[int], fields: list[str]) -> No
 def _seconds(text: str, column: str) -> float:
     if column in SECONDS_BY_UNIT:
         seconds = float(text.replace(",", ".")) * SECONDS_BY_UNIT[column] if _NUMBER.fullmatch(text) else None
-        if seconds is None or seconds > MAX_START_SECONDS:
+        if seconds is None or not is_start(seconds):
             raise ValueError(f"{_quoted(text)} is not a time in {column}")
         return seconds
     if _NUMBER.fullmatch(text):
@@ -106,10 +106,11 @@ def _seconds(text: str, column: str) -> float:
         # A time without seconds would start a whole minute's calls at once.
         if _DATE_AND_TIME.match(text):
             moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            if is_start(seconds := (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()):
+                return seconds
     except (ValueError, OverflowError):
         pass
-    raise ValueError(f"{_quoted(text)} is not a time like 2023-11-16 18:17:03.98")
+    raise ValueError(f"{_quoted(text)} is not a time like 2023-11-16 18:17:03.98, between 1970 and 2286")
 
 
 def _count(text: str, kind: str, limit: int, delimiter: str) -> int:

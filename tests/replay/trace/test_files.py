@@ -9,6 +9,8 @@ import pytest
 
 from proxy.diagnose.selection import Selection
 from proxy.errors import CannotRun
+from proxy.model import Usage
+from proxy.replay.schedule import Limits, Schedule
 from proxy.replay.trace.calls import NO_CALL, Block, Trace
 from proxy.replay.trace.reading import read_trace
 from proxy.replay.trace.writing import lines_for
@@ -143,6 +145,9 @@ def test_a_trace_as_people_save_it(read, content):
         (TABLE + b"2023-11-16 18:17:06,5,-1", "line 4: '-1' is not a count of output tokens"),
         (TABLE + b"2023-11-16 18:17:06,99999999999,1", "line 4: 99,999,999,999 input tokens are more than the limit"),
         (TABLE + b"2023-11-16 18:17,5,1", "line 4: '2023-11-16 18:17' is not a time"),
+        (TABLE + b"4808-11-16 18:17:06,5,1", "line 4: '4808-11-16 18:17:06' is not a time .* between 1970 and 2286"),
+        (TABLE + b"0001-01-01 00:00:00,5,1", "line 4: '0001-01-01 00:00:00' is not a time"),
+        (HASHED + hashed(9, [], timestamp=1.7e12, parent_chat_id=1), "line 3: .* its timestamp is in seconds"),
         (TABLE + b"x" * 2**21, "line 4: it is too long"),
         (HEADER + b"1500,5,1", "line 2: the time '1500' has no unit"),
         (b"TIMESTAMP,ContextTokens\n", "line 1: it has no column for GeneratedTokens"),
@@ -208,3 +213,18 @@ def test_published_traces(name, calls, hit_rate):
         pytest.skip(f"{path} is missing")
     trace = read_trace(str(path))
     assert (len(trace), round(sum(trace.shared_tokens) / sum(trace.input_tokens), 3)) == (calls, hit_rate)
+
+
+def test_calls_that_are_next_to_no_time_apart_are_one_burst(read):
+    trace = read([hashed(9, [], timestamp=0), hashed(9, [], timestamp=1e-310)])
+    assert Schedule(trace, Limits(seconds=60, calls=100)).stretch(speed=1, least_seconds=10).calls_per_second == 2
+
+
+@pytest.mark.parametrize("year", [b"0001", b"9999"])
+def test_a_record_from_an_absurd_year_is_skipped_as_damaged(read, year):
+    records = [line(name, 1_800_000_000, usage=Usage(input_tokens=9, output_tokens=1)) for name in "ab"]
+    trace = read([records[0], records[1].replace(b"2027", year)])
+    assert (len(trace), trace.notes) == (
+        1,
+        ["Lines skipped as damaged: 1 (the first is line 2: started_at is not a time)"],
+    )
