@@ -1,11 +1,11 @@
 """Typed views of JSON that anyone may have written. A value of the wrong type reads as absent."""
 
-import json
 from typing import Any
 
 import orjson
 
 from proxy.dialects.parsing import ONE_STEP_BYTES, parse, parse_small
+from proxy.dialects.unusual_json import dump_unusual
 from proxy.model import run_steps
 
 Json = dict[str, Any]
@@ -32,7 +32,7 @@ def dump(value: object, *, sort_keys: bool = False) -> str:
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
     except orjson.JSONEncodeError:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+        return dump_unusual(value, sort_keys)
 
 
 def mapping(value: object) -> Json:
