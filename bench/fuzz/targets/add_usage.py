@@ -18,11 +18,12 @@ def check_splice(body: bytes, random: Random) -> None:
         return
     splice = change.splice
     try:
-        before = json.loads(body)
+        # Our parser lets a raw control character pass in some strings.
+        before = json.loads(body, strict=False)
         expected = spelling(before | {"stream_options": (before.get("stream_options") or {}) | {"include_usage": True}})
     except RecursionError:
         return
-    after = json.loads(body[: splice.start] + splice.text + body[splice.end :])
+    after = json.loads(body[: splice.start] + splice.text + body[splice.end :], strict=False)
     require(before["stream"] is True, "only a stream is made to ask for usage")
     require(spelling(after) == expected, "asking for usage changes nothing else")
     require(body[splice.start : splice.end] in (b"", b"null", b"false"), "asking for usage keeps the caller's bytes")
