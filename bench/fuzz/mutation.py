@@ -1,8 +1,8 @@
 """Changes that keep JSON well formed, wherever in an input it stands: alone, in a log's line, an event or a string."""
 
-import ast
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from random import Random
@@ -25,25 +25,27 @@ PYTHON_VALUES = ("None", "True", 'b"x"', "{1}", "(1,)", '{1:2,"a":3}', "{(1,):2}
 # Around the limits of our parser, of orjson's writer, of Python's stack and of orjson's reader.
 DEPTHS = (1, 1, 1, 2, 33, 101, 260, 500, 900, 960, 1020, 1100)
 REPEATS = (2, 2, 3, 30, 130)
+# Code that looks for one word looks for its alternatives and its companions within about this many.
+NEARBY_WORDS = 10
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _VALUE_START = re.compile(rf'(?:(?P<key>{_STRING})\s*:|[\[,]|^)\s*(?=["\[{{\dtfn-])', re.MULTILINE)
 _NUMBER = re.compile(r"\d+")
-_WORD = re.compile(r"[\w./:$<>-]{2,40}", re.ASCII)
+_QUOTED_WORD = re.compile(r'"[\w./:$<>-]{2,40}"', re.ASCII)
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def words_in(files: Iterable[Path]) -> list[str]:
-    """The short strings in source code, among which are all the keys and values that it looks for."""
-    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
-    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
-    texts = (value.decode("latin-1") if isinstance(value, bytes) else value for value in constants)
-    return sorted({text for text in texts if isinstance(text, str) and _WORD.fullmatch(text)})
+    """The short strings in source code, with their quotes and in its order. Among them are the keys and values that it looks for."""
+    return [word for file in files for word in _QUOTED_WORD.findall(file.read_text(encoding="utf-8"))]
 
 
 class Mutator:
     def __init__(self, words: list[str], random: Random) -> None:
         self._words, self._random = words, random
+        self._places = defaultdict(list)
+        for place, word in enumerate(words):
+            self._places[word].append(place)
 
     def mutate(self, data: bytes) -> bytes:
         text = data.decode(errors="surrogateescape")
@@ -71,7 +73,9 @@ class Mutator:
         start, end = chosen.start("key") if key else chosen.end(), chosen.end() + len(value)
         before, member, after = text[:start], text[start:end], text[end:]
         new_value = self._value_for(value, _value_at(text, other.end()) or "null")
-        new_key = self._random.choice((other["key"] or self._word(), self._word(), self._word(), self._string()))
+        new_key = self._random.choice(
+            (other["key"] or self._word(), self._word(key), self._word(value), self._string())
+        )
         match self._random.choice(("drop", "repeat", "rename", "add", "add", "replace", "replace", "replace")):
             case "drop":
                 return before + after[1:] if after.startswith(",") else before.rstrip(", ") + after
@@ -86,6 +90,8 @@ class Mutator:
     def _value_for(self, value: str, other_value: str) -> str:
         choice = self._random.choice
         match choice(("alike", "alike", "alike", "number", "text", "word", "other type", "copy", "object", "nest")):
+            case "alike" if value in self._places:
+                return self._word(value)
             case "alike" if value.startswith('"'):
                 return self._edit_string(value)
             case "alike" | "number":
@@ -111,8 +117,11 @@ class Mutator:
         end = self._random.choice((start, start + 1, len(text)))
         return json.dumps(text[:start])[:-1] + self._random.choice(TEXTS) + json.dumps(text[end:])[1:]
 
-    def _word(self) -> str:
-        return f'"{self._random.choice(self._words)}"'
+    def _word(self, near: str | None = None) -> str:
+        if near not in self._places:
+            return self._random.choice(self._words)
+        place = self._random.choice(self._places[near])
+        return self._random.choice(self._words[max(0, place - NEARBY_WORDS) : place + NEARBY_WORDS])
 
     def _string(self) -> str:
         return f'"{self._random.choice(TEXTS)}"'

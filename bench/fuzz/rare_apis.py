@@ -1,4 +1,4 @@
-"""One short call to each API that the simulator does not speak and recordings seldom hold."""
+"""Short calls of kinds that the simulator does not make, and recordings seldom hold."""
 
 _STEPS = [{"type": "thought", "signature": "a"}, {"type": "function_call", "name": "f"}, {"type": "text", "text": "Hi"}]
 _INTERACTION = {"id": "a", "status": "completed", "usage": {"total_input_tokens": 9, "total_output_tokens": 2}}
@@ -22,6 +22,19 @@ CALLS = (
             {"event_type": "step.stop"},
             {"event_type": "step.delta", "delta": {"type": "text", "text": "Hello"}},
             {"event_type": "interaction.completed", "interaction": _INTERACTION},
+        ],
+    ),
+    (
+        "POST",
+        "/v1/chat/completions",
+        {"model": "qwen", "stream": True, "messages": [{"role": "assistant", "content": "<think>Hm</think>"}]},
+        [
+            *(
+                {"choices": [{"delta": {"content": text}}], "usage": None}
+                for text in ("<think>", "Hm</thi", "nk>", "Hi")
+            ),
+            {"choices": [{"delta": {}, "finish_reason": "stop", "usage": None}], "usage": None},
+            {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 4}, "timings": {"prompt_ms": 2.5}},
         ],
     ),
     ("GET", "/v1beta/interactions/a", {}, {**_INTERACTION, "steps": _STEPS}),

@@ -59,7 +59,7 @@ def test_an_oracle_notices_a_planted_fault(name, place, fault, rule, tmp_path, m
 
 def test_mutations_reach_json_inside_a_string_inside_an_event_and_mostly_keep_it_well_formed():
     event = b"data: " + json.dumps({"usage": {"tokens": 5}, "body": json.dumps({"a": [1, 2]})}).encode()
-    mutator, values = Mutator(["model"], Random(0)), []
+    mutator, values = Mutator(['"model"'], Random(0)), []
     for _ in range(500):
         with suppress(ValueError, RecursionError):
             values.append(json.loads(mutator.mutate(event).removeprefix(b"data: ")))

@@ -25,7 +25,10 @@ class Target:
 
 TARGETS = {
     "framing": Target("framing", ("proxy.framing", "proxy.dialects.parsing")),
-    "dialects": Target("dialects", ("proxy.dialects", "proxy.cache.fingerprints", "proxy.relay.usage")),
+    "dialects": Target(
+        "dialects",
+        ("proxy.dialects", "proxy.relay.usage.request", "proxy.relay.usage.stream", "proxy.relay.usage.chunks"),
+    ),
     "saved-requests": Target(
         "saved_requests",
         ("proxy.cli.explain", "proxy.cache.explaining", "proxy.cache.explanation", "proxy.dialects.layouts"),

@@ -56,7 +56,7 @@ def check(data: bytes) -> None:
     if not (named := _HEAD.match(head)) or len(sections) < 3:
         return
     method, path, status, media_type, host = (part.decode() for part in named.groups())
-    *bodies, answer = (_TEXT.sub(rb"\g<0> " + PLANTED.encode(), section) for section in sections)
+    *bodies, answer = (_TEXT.sub(_plant, section) for section in sections)
     random = random_for(data)
     if path.endswith("/chat/completions"):
         check_splice(bodies[-1], random)
@@ -85,6 +85,11 @@ def check(data: bytes) -> None:
         uncut = observe_finished(call(bodies[1], [wire], later, interruption)).call
     require(_facts(records[1]) == _facts(uncut), "outcome and usage are the same however the bytes are cut")
     _check_records(records, random)
+
+
+def _plant(text: re.Match[bytes]) -> bytes:
+    """A text with a part of a tag is left alone, so that a tag can still span events."""
+    return text[0] if b"<" in text[0] or b">" in text[0] else b"%b %b" % (text[0], PLANTED.encode())
 
 
 def _raise(_observer: CallObserver, error: Exception) -> None:
