@@ -7,7 +7,7 @@ from proxy.pipeline.taps import Pipeline
 
 
 class _OneJobAtATime(Scheduler):
-    """Each prompt is then compared with all that came before it, however long either takes."""
+    """A call is then answered and recorded before the next is compared, however long its own prompt takes."""
 
     def _put_back(self, job: Steps[None]) -> None:
         self._jobs.appendleft(job)

@@ -6,7 +6,9 @@ from random import Random
 
 import pytest
 
+from proxy.cache.comparing.index import LargeIndex, SmallIndex
 from proxy.cache.comparing.index_keys import ANCHORS, BLOCK_CHUNKS, CHUNKS_PER_STEP, IndexKeys
+from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.packing import PageStore
 from proxy.cache.judging.rules import Rule
@@ -26,6 +28,19 @@ def test_remembered_blocks_give_the_plain_sums_and_anchors(chunks):
         for place, chunk_hash in enumerate(hashes):
             sums.append((sums[-1] + chunk_hash * (2 * place + 1)) % 2**64)
         assert (list(keys.prefixes(range(chunks + 1))), keys.anchors) == (sums, sorted(hashes)[:ANCHORS])
+
+
+def test_the_small_index_agrees_with_the_large_whatever_the_order_of_arrivals():
+    random, small, large, filed = Random(2), SmallIndex(), LargeIndex(), []
+    for number in range(500):
+        keys = array("Q", random.sample(HASHES[:40], 5))
+        filed.append(SeenPrompt(Fingerprint(0, {}), number + random.randrange(4), index_keys=keys))
+        added, removed = filed[-1], filed.pop(random.randrange(len(filed))) if len(filed) > 6 else None
+        for index in (small, large):
+            index.add(added)
+            if removed:
+                index.remove(removed)
+        assert list(small.get_each(HASHES[:40])) == list(large.get_each(HASHES[:40]))
 
 
 def test_ascii_is_read_as_any_script_is():

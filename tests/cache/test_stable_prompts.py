@@ -194,7 +194,7 @@ def test_memory_is_bounded_and_what_was_forgotten_is_not_called_first_seen():
     assert len({entry for shard in diagnoser.memory.answered._shards for entry in shard.values()}) == len(
         diagnoser.memory
     )
-    assert not any(diagnoser.memory.waiting._shards)
+    assert diagnoser.memory.waiting.is_empty()
 
 
 def test_state_kept_by_the_provider():

@@ -1,7 +1,8 @@
-"""From a key to the latest prompt that was filed under it."""
+"""From a key to the latest prompt that was filed under it. A long prompt seeks thousands, at the speed of C."""
 
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+from collections.abc import Iterable, Iterator
+from itertools import repeat, tee
+from math import inf
 from operator import mod
 
 from proxy.cache.comparing.seen_prompt import SeenPrompt
@@ -14,6 +15,47 @@ KEY_BYTES = HASH_OBJECT_BYTES + 80
 
 
 class Index:
+    def is_empty(self) -> bool:
+        raise NotImplementedError
+
+    def get_each(self, keys: Iterable[int]) -> Iterator[SeenPrompt | None]:
+        """Each key is looked up only when its turn comes."""
+        raise NotImplementedError
+
+    def get_all(self, keys: Iterable[int]) -> list[SeenPrompt]:
+        """A prompt for each key that has one."""
+        return list(filter(None, self.get_each(keys)))
+
+
+class SmallIndex(Index):
+    """For the calls in flight, which are few enough for one table. That takes half the time."""
+
+    def __init__(self) -> None:
+        self._table: dict[int, SeenPrompt] = {}
+        self._latest_arrival = -inf
+
+    def is_empty(self) -> bool:
+        return not self._table
+
+    def get_each(self, keys: Iterable[int]) -> Iterator[SeenPrompt | None]:
+        return map(self._table.get, keys)
+
+    def add(self, seen: SeenPrompt) -> None:
+        table, keys = self._table, list(seen.index_keys)
+        if seen.arrived_at < self._latest_arrival:
+            keys = [key for key in keys if table.get(key, seen).arrived_at <= seen.arrived_at]
+        else:
+            self._latest_arrival = seen.arrived_at
+        table.update(zip(keys, repeat(seen)))
+
+    def remove(self, seen: SeenPrompt) -> None:
+        table = self._table
+        for key in seen.index_keys:
+            if table.get(key) is seen:
+                del table[key]
+
+
+class LargeIndex(Index):
     def __init__(self) -> None:
         self._shards: list[dict[int, SeenPrompt]] = [{} for _ in range(SHARDS)]
         self._key_count = 0
@@ -24,13 +66,9 @@ class Index:
     def is_empty(self) -> bool:
         return not self._key_count
 
-    def get_each(self, keys: Sequence[int]) -> Iterator[SeenPrompt | None]:
-        """A long prompt has thousands of keys, so they are looked up at the speed of C."""
-        return map(dict.get, map(self._shards.__getitem__, map(mod, keys, repeat(SHARDS))), keys)
-
-    def get_all(self, keys: Sequence[int]) -> list[SeenPrompt]:
-        """A prompt for each key that has one."""
-        return list(filter(None, self.get_each(keys)))
+    def get_each(self, keys: Iterable[int]) -> Iterator[SeenPrompt | None]:
+        for_shards, keys = tee(keys)
+        return map(dict.get, map(self._shards.__getitem__, map(mod, for_shards, repeat(SHARDS))), keys)
 
     def add(self, seen: SeenPrompt) -> None:
         shards, arrived_at, added = self._shards, seen.arrived_at, 0

@@ -14,8 +14,6 @@ from proxy.model import Steps, immutable
 # The prompts with most anchors in the new text are likely of its application; those with the last, of its
 # conversation. The second of each is a spare, since the first may only hold the same document.
 CANDIDATES_BY_ANCHORS = 2
-# Most prompts are found at one of their last few ends, so those are tried before the others' keys are made.
-LIKELIEST_ENDS = 8
 
 
 @immutable
@@ -29,6 +27,7 @@ class Match:
     was_renewed: bool = False
 
 
+_HAS_PROMPT = itemgetter(1)
 _LENGTH_THEN_TIME = attrgetter("chunks", "seen.arrived_at")
 
 
@@ -75,21 +74,18 @@ class Matcher:
         self, index: Index, keys_at: Callable[[list[int]], Iterable[int]], ends: list[int]
     ) -> Steps[Match | None]:
         """The match is as long as the prefix that was filed; the two prompts may agree for longer."""
-        start, stop = 0, LIKELIEST_ENDS
-        while some := ends[start:stop]:
-            filed = zip(some, index.get_each(list(keys_at(some))), strict=True)
-            for end, seen in filter(itemgetter(1), filed):
+        for some in batches(ends):
+            for end, seen in filter(_HAS_PROMPT, zip(some, index.get_each(keys_at(some)), strict=True)):
                 if seen and seen.arrived_at >= self._since:
                     return Match(seen, end, self._new.subtokens(0, end), seen.superseded)
             if len(some) == BATCH_ITEMS:
                 yield
-            start, stop = stop, stop + BATCH_ITEMS
         return None
 
     def _anchored_after(self, index: Index, start: int) -> Steps[list[SeenPrompt]]:
         hits: list[SeenPrompt] = []
         for hashes in batches(self._new.hashes[start:]):
-            hits += index.get_all(hashes.tolist())
+            hits += index.get_all(hashes)
             if len(hashes) == BATCH_ITEMS:
                 yield
         if not hits:

@@ -1,7 +1,7 @@
 """Recent prompts, in bounded space. Long ones share what they have in common; `forgetting.py` says which goes first."""
 
 from proxy.cache.comparing.forgetting import ForgettingOrder, Kept
-from proxy.cache.comparing.index import Index
+from proxy.cache.comparing.index import LargeIndex, SmallIndex
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.comparing.succession import likely_predecessors, rewrites, supersedes
 from proxy.cache.fingerprints.packing import PageStore
@@ -18,8 +18,8 @@ SCOPE_BYTES = 180
 class Memory:
     def __init__(self, budget_bytes: int, started_at: float) -> None:
         # A provider has a prompt only once it has begun to answer, so calls wait in an index of their own until then.
-        self.waiting = Index()
-        self.answered = Index()
+        self.waiting = SmallIndex()
+        self.answered = LargeIndex()
         # Prompts that arrived before this time may have been sent without our knowing.
         self.complete_since = started_at
         self.budget = budget_bytes

@@ -1,7 +1,7 @@
 """Routing across workers. Each has its own copy of the fleets, so no call waits for another process.
 
 A worker tells its events to the supervisor's switchboard, which passes them to the other workers and to the store.
-They have a channel of their own, since on the other one they would wait behind prompts to compare.
+They have a channel of their own, since on the other one they would wait behind comparisons.
 """
 
 import asyncio
