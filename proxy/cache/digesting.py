@@ -10,14 +10,14 @@ from proxy.cache.comparing.new_prompt import fields_of
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.hashing import Hasher, utf8
-from proxy.cache.fingerprints.memo import Memo
-from proxy.cache.fingerprints.taking import take_fingerprint
+from proxy.cache.fingerprints.taking import MAX_MEMO_BYTES, take_fingerprint
 from proxy.cache.judging.audience import Audience
 from proxy.cache.judging.outline import Outline
 from proxy.cache.lineage.conversations import Traits
 from proxy.cache.lineage.marks import take_marks
 from proxy.cache.lineage.prompt_kinds import Setups
 from proxy.dialects.prompt import MAX_SEGMENTS, Prompt
+from proxy.dialects.reuse.memo import Memo
 from proxy.model import Steps, immutable
 
 
@@ -60,7 +60,7 @@ class Digest(NamedTuple):
 class Digester:
     def __init__(self, key: bytes) -> None:
         self.key = key
-        self._memo = Memo()
+        self._memo = Memo(MAX_MEMO_BYTES)
         self._setups = Setups()
 
     def digest(self, arrival: Arrival) -> Steps[tuple[Digest, FingerprintedPrompt] | None]:

@@ -13,7 +13,7 @@ import gc
 import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -92,6 +92,26 @@ class Member:
     end: int
 
 
+class RunList(list[Any]):
+    """A caller's own list for a field of a large object. It is handed the guessed runs unparsed."""
+
+    def add_run(self, spelt: bytes) -> int:
+        """Does what the function `add_run` does."""
+        raise NotImplementedError
+
+
+# By a field of the outermost object, the list that its array is read into, or None for a plain one.
+OwnLists = Callable[[str], RunList | None]
+
+
+def add_run(items: list[Any], spelt: bytes) -> int:
+    """Adds a JSON array's items, and counts their values. Raises ValueError if it is empty or no JSON."""
+    if not (found := orjson.loads(spelt)):
+        raise ValueError("a comma with no item after it")
+    items += found
+    return _count_values(found)
+
+
 def parse_small(payload: bytes) -> Any:
     """In one step, so for at most about ONE_STEP_BYTES. Raises ValueError for what is not JSON."""
     try:
@@ -104,11 +124,11 @@ def parse_small(payload: bytes) -> Any:
             raise PastLimits("JSON nested too deeply") from None
 
 
-def parse(payload: bytes, vital_keys: Collection[str] = ()) -> Steps[Parsed]:
+def parse(payload: bytes, vital_keys: Collection[str] = (), own_lists: OwnLists | None = None) -> Steps[Parsed]:
     """Raises ValueError for what is not JSON. An object past MAX_KEYS still takes its `vital_keys`."""
     if len(payload) <= ONE_STEP_BYTES:
         return Parsed(parse_small(payload))
-    return (yield from _Parser(payload, vital_keys).document())
+    return (yield from _Parser(payload, vital_keys, own_lists).document())
 
 
 def members_of(payload: bytes, start: int | None = None) -> Steps[list[Member]]:
@@ -143,10 +163,11 @@ def _count_values(container: object) -> int:
 class _Parser:
     """Each method starts at `_at`, and leaves it just past what it has read."""
 
-    def __init__(self, data: bytes, vital_keys: Collection[str]) -> None:
+    def __init__(self, data: bytes, vital_keys: Collection[str], own_lists: OwnLists | None = None) -> None:
         self._data = data
         self._view = memoryview(data)
         self._vital_keys = vital_keys
+        self._own_lists = own_lists
         self._at = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0
         self._values = 0
         self._turns = 0
@@ -182,21 +203,20 @@ class _Parser:
         if (yield from self._peek()):
             raise ValueError("text after the end of the JSON")
 
-    def _value(self, depth: int) -> Steps[Any]:
+    def _value(self, depth: int, own_list: RunList | None = None) -> Steps[Any]:
         if depth > MAX_ENTERED_DEPTH:
             raise PastLimits("JSON nested too deeply")
         self._values += 1
         first = yield from self._peek()
         if first == b"[":
-            return (yield from self._array(depth))
+            return (yield from self._array(depth, [] if own_list is None else own_list))
         if first == b"{":
             return (yield from self._object(depth))
         if first == b'"':
             return (yield from self._string())
         return parse_small(self._take(_LITERAL, SCANNED_RUN_BYTES))
 
-    def _array(self, depth: int) -> Steps[list[Any]]:
-        items: list[Any] = []
+    def _array(self, depth: int, items: list[Any]) -> Steps[list[Any]]:
         # A wrong guess is not repeated over the same bytes.
         guess_from = 0
         more = yield from self._open(b"]")
@@ -246,9 +266,7 @@ class _Parser:
         run = b"".join((b"[", self._view[self._at : end], b"]"))
         try:
             if self._has_room():
-                if not (found := orjson.loads(run)):
-                    return False
-                items += self._counted(found)
+                self._values += items.add_run(run) if isinstance(items, RunList) else add_run(items, run)
             else:
                 _CHECKER.decode(run)
         except (ValueError, RecursionError):
@@ -275,7 +293,8 @@ class _Parser:
 
     def _large_member(self, depth: int) -> Steps[dict[str, Any]]:
         key = yield from self._key()
-        return {key: (yield from self._value(depth + 1))}
+        own_list = self._own_lists(key) if self._own_lists and depth == 0 else None
+        return {key: (yield from self._value(depth + 1, own_list))}
 
     def _key(self) -> Steps[str]:
         if (yield from self._peek()) != b'"':

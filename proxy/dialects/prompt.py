@@ -111,6 +111,11 @@ class Segment(Struct, gc=False):
     # Opaque, but standing for text, so that its length is a guide to its tokens.
     encrypted: bool = False
 
+    @property
+    def characters(self) -> int:
+        """Unlike the text, this is known of a recalled segment without parsing it (`reuse/segments.py`)."""
+        return len(self.text)
+
 
 @dataclass(slots=True)
 class Prompt:
@@ -144,6 +149,8 @@ class Prompt:
     _work: int = field(default=0, init=False, repr=False, compare=False)
     # The tools and instructions with which the prompt opens are at least this many segments.
     _preamble: int = field(default=0, init=False, repr=False, compare=False)
+    # Something in it would have changed segments that came before these.
+    _reaches_back: bool = field(default=False, init=False, repr=False, compare=False)
 
     def walk(self, items: object, of_type: type = object) -> Iterator[tuple[int, Any]]:
         """A list's items of that type, with their places, for as long as the prompt is within its limits."""
@@ -189,6 +196,7 @@ class Prompt:
 
     def drop_history(self) -> None:
         """For a compaction: the provider reads its summary in place of the conversation before it."""
+        self._reaches_back = True
         while self._preamble < len(self.segments) and self.segments[self._preamble].kind in (Kind.TOOL, Kind.SYSTEM):
             self._preamble += 1
         del self.segments[self._preamble :]
@@ -277,6 +285,16 @@ class Prompt:
         if not self.too_large:
             self.segments.append(segment)
 
+    def add_segments(self, segments: list[Segment]) -> None:
+        if len(self.segments) + len(segments) > MAX_SEGMENTS:
+            self._give_up()
+        if not self.too_large:
+            self.segments += segments
+
+    def is_only_segments(self) -> bool:
+        """Whether laying out the same items in any other prompt would add these segments, and do nothing else."""
+        return not self._reaches_back and self == Prompt(self.segments)
+
     def _give_up(self) -> None:
         # Part of a prompt would be compared as if it were all of it.
         self.too_large = True
@@ -290,6 +308,8 @@ class Prompt:
         marker = holder.get("cache_control") or holder.get("prompt_cache_breakpoint") or holder.get("cachePoint")
         if marker and self.segments:
             self.segments[-1].breakpoint_ttl = TTL_SECONDS.get(text(mapping(marker).get("ttl")), DEFAULT_TTL)
+        elif marker:
+            self._reaches_back = True
 
     def take_settings(self, body: Json, *names: str) -> None:
         """A name may be a dotted path."""

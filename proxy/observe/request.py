@@ -9,7 +9,7 @@ from itertools import chain
 from proxy.dialects import recognise
 from proxy.dialects.base import Dialect, Parameters
 from proxy.dialects.fields import Json, mapping
-from proxy.dialects.parsing import Parsed, parse
+from proxy.dialects.parsing import OwnLists, Parsed, parse
 from proxy.framing.decompress import Decoder, Unreadable, codings
 from proxy.framing.joining import joined
 from proxy.model import Headers, Steps
@@ -101,13 +101,18 @@ class Request:
     unreadable: bool
 
 
-def read_request(method: str, path: str, headers: dict[str, str], chunks: list[bytes] | None) -> Steps[Request]:
-    """`chunks` is None when the body is incomplete or past the limit."""
+def read_request(
+    method: str, path: str, headers: dict[str, str], chunks: list[bytes] | None, histories: OwnLists | None = None
+) -> Steps[Request]:
+    """`chunks` is None when the body is incomplete or past the limit.
+
+    With `histories`, messages that were laid out before are left unparsed, and only the layout can read them.
+    """
     parsed = Parsed({})
     if chunks and not media_type(headers).startswith(NOT_JSON):
         with suppress(ValueError, Unreadable):
             payload = yield from _decode(chunks, headers.get("content-encoding", ""))
-            parsed = yield from parse(payload, VITAL_FIELDS)
+            parsed = yield from parse(payload, VITAL_FIELDS, histories)
     body = mapping(parsed.value)
     dialect, parameters = recognise(method, path, body)
     return Request(dialect, parameters, body if parsed.whole else {}, unreadable=dialect.generates and not body)

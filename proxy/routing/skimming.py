@@ -10,8 +10,11 @@ from typing import Any
 
 from proxy.dialects import anthropic, openai_chat
 from proxy.dialects.fields import Json, dump, mappings
-from proxy.dialects.layouts.openai_chat import PLAIN_FIELDS, add_messages
-from proxy.dialects.prompt import MAX_SEGMENTS, ROLES, Kind, Prompt, Segment, role_of
+from proxy.dialects.layouts.anthropic import add_message as add_anthropic_message
+from proxy.dialects.layouts.openai_chat import PLAIN_FIELDS
+from proxy.dialects.layouts.openai_chat import add_message as add_chat_message
+from proxy.dialects.prompt import MAX_SEGMENTS, ROLES, Kind, Prompt, Segment
+from proxy.dialects.reuse.history import AddItem
 from proxy.model import Steps
 from proxy.observe.request import Request
 
@@ -52,11 +55,11 @@ def skim(request: Request) -> Steps[Prompt]:
     if dialect is openai_chat.DIALECT:
         yield from _add_tools(prompt, body.get("tools"))
         yield from _add_tools(prompt, body.get("functions"))
-        yield from _add_messages(prompt, body.get("messages"), _skim_chat, _lay_out_chat)
+        yield from _add_messages(prompt, body.get("messages"), _skim_chat, add_chat_message)
     elif dialect is anthropic.DIALECT:
         yield from _add_tools(prompt, body.get("tools"))
         yield from prompt.add_content("system", Kind.SYSTEM, body.get("system"))
-        yield from _add_messages(prompt, body.get("messages"), _skim_content, _lay_out_content)
+        yield from _add_messages(prompt, body.get("messages"), _skim_content, add_anthropic_message)
     else:
         assert dialect.lay_out is not None
         return (yield from dialect.lay_out(body, request.parameters))
@@ -88,12 +91,7 @@ def _add_tools(prompt: Prompt, tools: object) -> Steps[None]:
             yield
 
 
-def _add_messages(
-    prompt: Prompt,
-    messages: object,
-    skim_one: _Skimmer,
-    lay_out_one: Callable[[Prompt, Json], Steps[None]],
-) -> Steps[None]:
+def _add_messages(prompt: Prompt, messages: object, skim_one: _Skimmer, lay_out_one: AddItem) -> Steps[None]:
     segments = prompt.segments
     for number, batch in enumerate(_batches(prompt, messages), start=1):
         has_room = len(segments) < NEAR_THE_LIMIT
@@ -104,7 +102,7 @@ def _add_messages(
             continue
         for message in mappings(batch):
             if not (has_room and _try_skimming(segments, message, skim_one)):
-                yield from lay_out_one(prompt, message)
+                yield from lay_out_one(prompt, NOWHERE, message)
                 yield from prompt.pause()
                 has_room = len(segments) < NEAR_THE_LIMIT and not prompt.too_large
         if len(batch) == BATCH:
@@ -132,14 +130,6 @@ def _try_skimming(segments: list[Segment], message: Json, skim_one: _Skimmer) ->
         del segments[before:]
         return False
     return True
-
-
-def _lay_out_chat(prompt: Prompt, message: Json) -> Steps[None]:
-    return add_messages(prompt, [message])
-
-
-def _lay_out_content(prompt: Prompt, message: Json) -> Steps[None]:
-    return prompt.add_content(NOWHERE, role_of(message), message.get("content"))
 
 
 def _skim_chat(segments: list[Segment], kind: Kind, message: Json) -> None:

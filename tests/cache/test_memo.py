@@ -1,38 +1,30 @@
-"""Whatever the memo holds, a fingerprint is the one that reading the whole prompt gives."""
+"""Whatever the memo holds, a fingerprint is the one that reading the whole prompt gives.
+
+Whole requests, real and edited, are tried in tests/dialects/test_reuse.py.
+"""
 
 import tracemalloc
 from dataclasses import asdict
 from itertools import accumulate
-from random import Random
 
 import orjson
 import pytest
 
-from bench.cache_cost import agents
-from bench.outside_traffic.frameworks import load_scenarios
-from proxy.cache.fingerprints import fingerprinted_prompt, memo, rows, taking
+from proxy.cache.fingerprints import fingerprinted_prompt, rows, taking
 from proxy.cache.fingerprints.hashing import SUM_MODULUS, Hasher, utf8
-from proxy.cache.fingerprints.memo import Memo
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_BY_BYTE
-from proxy.cache.fingerprints.taking import take_fingerprint
+from proxy.cache.fingerprints.taking import MAX_MEMO_BYTES, take_fingerprint
 from proxy.cache.fingerprints.values import find_values
 from proxy.dialects.prompt import Kind, Prompt, Segment
+from proxy.dialects.reuse import segments
+from proxy.dialects.reuse.memo import Memo
 from proxy.model import run_steps
-from proxy.observe.request import read_request
-from tests.support import cases
 from tests.support.caching import prose
 from tests.support.heap import held_by
-from tests.support.recordings import SHARED
 
 HASHER = Hasher(b"key", b"scope")
 # Room for a few segments, so that it forgets all the time.
 CRAMPED_BYTES = 6000
-
-
-def laid_out(path, body):
-    request = run_steps(read_request("POST", path, {}, [body]))
-    lay_out = request.dialect.lay_out
-    return run_steps(lay_out(request.body, request.parameters)) if lay_out else Prompt()
 
 
 def numbers_of(prompt, *memos, hasher=HASHER):
@@ -43,49 +35,13 @@ def numbers_of(prompt, *memos, hasher=HASHER):
 
 
 def assert_memos_change_nothing(prompts):
-    roomy, cramped = Memo(), Memo(CRAMPED_BYTES)
+    roomy, cramped = Memo(MAX_MEMO_BYTES), Memo(CRAMPED_BYTES)
     for prompt in prompts:
         assert numbers_of(prompt, roomy) == numbers_of(prompt, cramped) == numbers_of(prompt)
 
 
 def prompt_of(*texts):
     return Prompt([Segment("where", Kind.USER, text) for text in texts])
-
-
-@pytest.mark.slow
-def test_the_shared_cases_and_frameworks_requests():
-    names = [path.name.removesuffix(".json.gz") for path in sorted(cases.CASES.glob("*.json.gz"))]
-    scenarios = load_scenarios(SHARED / "frameworks")
-    if not names or not scenarios:
-        pytest.skip(f"no cases or no frameworks in {SHARED}")
-    requests = [(call["path"], call["body"].encode()) for name in names for call in cases.load(name)["calls"]]
-    requests += [(call.path, call.body) for calls in scenarios.values() for call in calls]
-    assert_memos_change_nothing(laid_out(*request) for request in requests)
-
-
-def edit(session, random):
-    rounds, at = session.rounds, random.randrange(len(session.rounds))
-    match random.choice(("grow", "grow", "drop", "swap", "repeat", "replace", "drop a tool")):
-        case "drop":
-            del rounds[at]
-        case "swap":
-            rounds[0], rounds[at] = rounds[at], rounds[0]
-        case "repeat":
-            rounds.append(rounds[at])
-        case "replace":
-            rounds[at] = agents.new_round(random)
-        case "drop a tool":
-            session.tools.popitem()
-    rounds.append(agents.new_round(random))
-    return session
-
-
-@pytest.mark.parametrize("path", agents.APIS)
-def test_edited_conversations(path):
-    random = Random(path)
-    session = agents.new_session(random, rounds=4)
-    bodies = (orjson.dumps(agents.APIS[path](edit(session, random))) for _ in range(15))
-    assert_memos_change_nothing(laid_out(path, body) for body in bodies)
 
 
 def test_segments_that_are_alike_in_all_but_one_way():
@@ -113,7 +69,7 @@ def test_a_value_that_moves_out_of_the_searched_opening():
 
 
 def test_texts_too_long_to_digest_in_one_step(monkeypatch):
-    monkeypatch.setattr(memo, "CHARACTERS_PER_STEP", 100)
+    monkeypatch.setattr(segments, "CHARACTERS_PER_STEP", 100)
     text = prose("long", 100)
     changed = [text[:at] + "#" + text[at + 1 :] for at in (0, 99, 100, len(text) - 1)]
     assert_memos_change_nothing(prompt_of(each, "Why?") for each in (text, *changed, text[:100], text[:200]))
@@ -123,7 +79,7 @@ def test_columns_are_the_plain_totals_across_steps(monkeypatch):
     monkeypatch.setattr(taking, "SEGMENTS_PER_STEP", 3)
     monkeypatch.setattr(rows, "ROWS_PER_STEP", 4)
     texts = [f"On 2026-03-0{index} é {prose(index, 40 * index * index)}" for index in range(1, 9)]
-    taken = run_steps(take_fingerprint(prompt_of(*texts), HASHER, Memo()))
+    taken = run_steps(take_fingerprint(prompt_of(*texts), HASHER, Memo(MAX_MEMO_BYTES)))
     fingerprint, whole = taken.fingerprint, "".join(texts)
     ends = fingerprint.characters_before
     before = [utf8(whole[:end]) for end in ends]
@@ -146,7 +102,7 @@ def read(monkeypatch):
 
 
 def test_only_new_segments_are_read_wherever_they_stand(read):
-    remembered, turns = Memo(), [prose(turn, 300) for turn in range(6)]
+    remembered, turns = Memo(MAX_MEMO_BYTES), [prose(turn, 300) for turn in range(6)]
     run_steps(take_fingerprint(prompt_of("It is 10:41.", *turns[:4]), HASHER, remembered))
     read.clear()
     run_steps(take_fingerprint(prompt_of("It is 10:42.", *turns), HASHER, remembered))
@@ -154,7 +110,7 @@ def test_only_new_segments_are_read_wherever_they_stand(read):
 
 
 def test_another_scope_gains_nothing(read):
-    remembered, prompt, other = Memo(), prompt_of(prose("rules"), "Why?"), Hasher(b"key", b"other")
+    remembered, prompt, other = Memo(MAX_MEMO_BYTES), prompt_of(prose("rules"), "Why?"), Hasher(b"key", b"other")
     numbers_of(prompt, remembered)
     read.clear()
     numbers = numbers_of(prompt, remembered, hasher=other)
@@ -163,7 +119,7 @@ def test_another_scope_gains_nothing(read):
 
 
 def test_it_holds_no_text():
-    remembered = Memo()
+    remembered = Memo(MAX_MEMO_BYTES)
     numbers_of(prompt_of(f"secret-4711 {prose('rules')}", "secret-4711", "Why?"), remembered)
     assert held_by(remembered, "secret-4711") == []
 

@@ -29,6 +29,6 @@ For example, a system text of three paragraphs whose first holds the time, and t
     at 10:42      "It is 10:42..."  rules      more      question       hashes  E B C D
 
 Only chunk 0 has another hash. Its letter sum is the same in both, which later shows that only digits changed.
-Each segment is measured by itself (`rows.py`), and its numbers are remembered (`memo.py`), so only new ones are read.
+Each segment is measured by itself (`rows.py`), and its numbers are remembered (`dialects/reuse`) for the next prompt.
 docs/architecture.md works such a pair through with real numbers. Start reading at `fingerprint.py`, then `taking.py`.
 """

@@ -30,6 +30,11 @@ _UTF32_BYTES = 4
 _NOWHERE = -1  # as `str.find` says it
 
 
+def is_one_chunk(text: str) -> bool:
+    """A quick test that most short segments pass. One that fails it may still be one chunk."""
+    return len(text) <= MIN_PARAGRAPH or (len(text) <= MAX_CHUNK and "\n" not in text)
+
+
 def chunk_ends(text: str) -> Iterator[list[int]]:
     """The end of each chunk, in batches of bounded work."""
     start, mid_line = 0, False

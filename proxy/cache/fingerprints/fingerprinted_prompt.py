@@ -6,9 +6,9 @@ from typing import NamedTuple, get_args
 
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.hashing import Hasher, utf8
-from proxy.cache.fingerprints.memo import NO_MEMO, Digest, Memo, digest_of_stretch
 from proxy.cache.fingerprints.values import Value, ValueKind, find_likely_value, find_values
 from proxy.dialects.prompt import Segment
+from proxy.dialects.reuse.memo import NO_MEMO, Digest, Memo
 
 # In the memo, a value is the fields of a KeptValue, placed within its segment, and then its index in _VALUE_KINDS.
 _VALUE = Struct("=IIHIB")
@@ -61,21 +61,26 @@ class FingerprintedPrompt:
 
     def find_likely_value(self, segment: int, start: int, end: int) -> int | None:
         """Where in the segment a quick look first finds something, between these offsets."""
-        text = self.segments[segment].text
-        digest = digest_of_stretch(self._digests[segment], "likely value", start, min(end, len(text)))
+        end = min(end, self.segments[segment].characters)
+        digest = self._digest_of("likely value", segment, start, end)
         if (packed := self._memo.get(digest)) is None:
-            hit = find_likely_value(text, start, end)
+            hit = find_likely_value(self.segments[segment].text, start, end)
             packed = hit.start().to_bytes(_OFFSET_BYTES) if hit else b""
             self._memo.put(digest, packed)
         return int.from_bytes(packed) if packed else None
 
     def _packed_values(self, segment: int, start: int, end: int) -> bytes:
-        digest = digest_of_stretch(self._digests[segment], "values", start, end)
+        digest = self._digest_of("values", segment, start, end)
         if (packed := self._memo.get(digest)) is None:
             text = self.segments[segment].text
             packed = b"".join([self._pack(value, text) for value in find_values(text, start, end)])
             self._memo.put(digest, packed)
         return packed
+
+    def _digest_of(self, search: str, segment: int, start: int, end: int) -> Digest:
+        """For what a search finds in these characters of a segment."""
+        digest = self._digests[segment]
+        return None if digest is None else hash((search, digest, start, end))
 
     def _pack(self, value: Value, text: str) -> bytes:
         spelling = utf8(text[value.start : value.end])

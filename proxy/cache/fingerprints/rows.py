@@ -5,7 +5,7 @@ from itertools import accumulate, repeat
 from operator import mod
 from struct import Struct
 
-from proxy.cache.fingerprints.chunks import MIN_PARAGRAPH, chunk_ends
+from proxy.cache.fingerprints.chunks import chunk_ends, is_one_chunk
 from proxy.cache.fingerprints.fingerprint import NOT_JSON, Fingerprint
 from proxy.cache.fingerprints.hashing import HASH_BYTES, SUM_MODULUS, Hasher, sum_of_scores, utf8
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_BY_BYTE, subtokens_of_opaque
@@ -32,7 +32,7 @@ def rows_of(segment: Segment, hasher: Hasher) -> Steps[bytes]:
     json_hash = _json_hash(segment, hasher)
     if segment.opaque:
         return (yield from _opaque_row(segment, hasher, json_hash))
-    if len(segment.text) <= MIN_PARAGRAPH:
+    if is_one_chunk(segment.text):
         return _text_rows(segment, 0, [len(segment.text)], hasher, json_hash)
     batches, start = [], 0
     for ends in chunk_ends(segment.text):
@@ -74,7 +74,7 @@ def _json_hash(segment: Segment, hasher: Hasher) -> int:
     """The same for JSON that differs only in the order of its keys or in its spacing."""
     structure, text = segment.structure, segment.text
     looks_like_json = text.startswith(("{", "[")) and text.endswith(("}", "]"))
-    if structure is None and looks_like_json and len(text) <= MAX_JSON_CHARACTERS:
+    if looks_like_json and structure is None and len(text) <= MAX_JSON_CHARACTERS:
         try:
             structure = load(utf8(text))
         except ValueError:

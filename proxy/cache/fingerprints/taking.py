@@ -6,14 +6,17 @@ from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.hashing import Hasher, utf8
 from proxy.cache.fingerprints.likely_values import search_likely_chunks
-from proxy.cache.fingerprints.memo import NO_MEMO, Digest, Memo, digests_of
 from proxy.cache.fingerprints.rows import add_rows, rows_of
 from proxy.dialects.fields import dump
 from proxy.dialects.prompt import Prompt, Segment
+from proxy.dialects.reuse.memo import NO_MEMO, Digest, Memo
+from proxy.dialects.reuse.segments import digests_of
 from proxy.model import Steps
 
+# Half of this holds the numbers of about thirty conversations of 400 kB.
+MAX_MEMO_BYTES = 8 * 1024 * 1024
 # A step takes in this many known segments, or about this much new text: well under a millisecond.
-SEGMENTS_PER_STEP = 250
+SEGMENTS_PER_STEP = 500
 NEW_CHARACTERS_PER_STEP = 12 * 1024
 # However short, a new segment costs as much as this many characters do.
 CHARACTERS_PER_SEGMENT = 400
@@ -28,8 +31,8 @@ def take_fingerprint(prompt: Prompt, hasher: Hasher, memo: Memo = NO_MEMO) -> St
     digests: list[Digest] = []
     for first in range(0, len(prompt.segments), SEGMENTS_PER_STEP):
         segments = prompt.segments[first : first + SEGMENTS_PER_STEP]
-        digests += yield from digests_of(segments, hasher)
-        if len(digests) == len(prompt.segments) and len(segments[-1].text) <= MAX_QUESTION_CHARACTERS:
+        digests += map(hasher.scope.__xor__, (yield from digests_of(segments)))
+        if len(digests) == len(prompt.segments) and segments[-1].characters <= MAX_QUESTION_CHARACTERS:
             digests[-1] = None
         rows = yield from _recall_or_measure(segments, digests[first:], hasher, memo)
         yield from add_rows(fingerprint, rows)
@@ -56,7 +59,7 @@ def _recall_or_measure(
         if (rows := memo.get(digests[index])) is None:
             rows = yield from rows_of(segments[index], hasher)
             memo.put(digests[index], rows)
-            work += CHARACTERS_PER_SEGMENT + len(segments[index].text)
+            work += CHARACTERS_PER_SEGMENT + segments[index].characters
             if work > NEW_CHARACTERS_PER_STEP:
                 work = 0
                 yield

@@ -11,6 +11,7 @@ from proxy.cache.explaining.findings import is_a_difference, with_texts
 from proxy.cache.explanation import Explanation
 from proxy.cli.explain.printing import MAX_FINDINGS_SHOWN
 from proxy.dialects.prompt import Prompt, Segment
+from proxy.dialects.reuse.segments import read_segment
 from proxy.model import Call, Cause
 
 # About a hundred prompts that each fill a context of 128,000 tokens.
@@ -71,4 +72,4 @@ def _without_credential(arrival: Arrival) -> Prompt:
                 segment = msgspec.structs.replace(segment, text=segment.text.replace(key, "*" * len(key)))
         return segment
 
-    return replace(arrival.prompt, segments=list(map(masked, arrival.prompt.segments)))
+    return replace(arrival.prompt, segments=[masked(read_segment(each)) for each in arrival.prompt.segments])

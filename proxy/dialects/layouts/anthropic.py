@@ -4,7 +4,8 @@ from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, mapping
 from proxy.dialects.layouts import claude
 from proxy.dialects.layouts.hosted_tools import note_hosted_tools
-from proxy.dialects.prompt import Kind, Prompt, role_of
+from proxy.dialects.prompt import Kind, Pauses, Prompt, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 
@@ -16,9 +17,11 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
         prompt.hidden_by = "thread"
     yield from prompt.add_tools("tools", body.get("tools"))
     yield from prompt.add_content("system", Kind.SYSTEM, body.get("system"))
-    for index, message in prompt.objects(body.get("messages")):
-        yield from prompt.add_content(f"messages[{index}].content", role_of(message), message.get("content"))
-        yield from prompt.pause()
+    yield from add_history(prompt, body, "messages", add_message)
     prompt.mark(body)
     claude.note_images(prompt)
     return prompt
+
+
+def add_message(prompt: Prompt, where: str, message: Json) -> Pauses:
+    return prompt.add_content(f"{where}.content", role_of(message), message.get("content"))

@@ -6,7 +6,8 @@ from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, leading, mapping, text
 from proxy.dialects.layouts import claude
 from proxy.dialects.layouts.hosted_tools import note_hosted_tools
-from proxy.dialects.prompt import Kind, Prompt, envelope, role_of
+from proxy.dialects.prompt import Kind, Pauses, Prompt, envelope, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 MEDIA = ("image", "document", "video", "audio")
@@ -34,14 +35,16 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     prompt.hidden_by = "promptVariables" if body.get("promptVariables") else None
     yield from _add_blocks(prompt, "toolConfig.tools", Kind.TOOL, tools)
     yield from _add_blocks(prompt, "system", Kind.SYSTEM, body.get("system"))
-    for index, message in prompt.objects(body.get("messages")):
-        yield from _add_blocks(prompt, f"messages[{index}].content", role_of(message), message.get("content"))
-        yield from prompt.pause()
+    yield from add_history(prompt, body, "messages", _add_message)
     # An inference profile hides its model, but a request that marks its cache shows what the model needs.
     prompt.needs_breakpoints |= any(segment.breakpoint_ttl for segment in prompt.segments)
     if is_claude:
         claude.note_images(prompt)
     return prompt
+
+
+def _add_message(prompt: Prompt, where: str, message: Json) -> Pauses:
+    return _add_blocks(prompt, f"{where}.content", role_of(message), message.get("content"))
 
 
 def _add_blocks(prompt: Prompt, holder: str, kind: Kind, blocks: object) -> Steps[None]:

@@ -3,8 +3,9 @@
 from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, text
 from proxy.dialects.layouts.hosted_tools import note_hosted_tools
-from proxy.dialects.layouts.openai_chat import add_messages
+from proxy.dialects.layouts.openai_chat import add_message
 from proxy.dialects.prompt import Kind, Prompt
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 V1_ROLES = {"SYSTEM": Kind.SYSTEM, "CHATBOT": Kind.ASSISTANT, "TOOL": Kind.RESULT}
@@ -23,7 +24,7 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
         prompt.add_text(f"chat_history[{index}].message", kind, turn.get("message"))
         yield from prompt.pause()
     prompt.add_text("message", Kind.USER, body.get("message"))
-    yield from add_messages(prompt, body.get("messages"))
+    yield from add_history(prompt, body, "messages", add_message)
     for index, document in prompt.walk(body.get("documents")):
         prompt.add_json(f"documents[{index}]", Kind.RESULT, document)
         yield from prompt.pause()

@@ -7,7 +7,8 @@ from typing import Any
 from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, mapping
 from proxy.dialects.layouts.hosted_tools import note_hosted_tools
-from proxy.dialects.prompt import Kind, Prompt, envelope, role_of
+from proxy.dialects.prompt import Kind, Pauses, Prompt, envelope, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 SIGNATURES = ("thoughtSignature", "thought_signature", "signature")
@@ -47,10 +48,12 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     key = spelling(body, "systemInstruction")
     yield from _add_parts(prompt, key, Kind.SYSTEM, mapping(body.get(key)))
     yield from _add_parts(prompt, "contents", Kind.USER, mapping(body.get("contents")))
-    for index, content in prompt.objects(body.get("contents")):
-        yield from _add_parts(prompt, f"contents[{index}]", role_of(content), content)
-        yield from prompt.pause()
+    yield from add_history(prompt, body, "contents", _add_content)
     return prompt
+
+
+def _add_content(prompt: Prompt, where: str, content: Json) -> Pauses:
+    return _add_parts(prompt, where, role_of(content), content)
 
 
 def _add_parts(prompt: Prompt, holder: str, kind: Kind, content: Json) -> Steps[None]:

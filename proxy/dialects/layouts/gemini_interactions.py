@@ -5,6 +5,7 @@ from proxy.dialects.fields import Json, name, text
 from proxy.dialects.layouts.gemini import unsigned
 from proxy.dialects.layouts.hosted_tools import note_hosted_tools
 from proxy.dialects.prompt import Kind, Prompt, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 
@@ -18,13 +19,15 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     prompt.add_text("system_instruction", Kind.SYSTEM, body.get("system_instruction"))
     if not isinstance(body.get("input"), list):
         yield from prompt.add_content("input", Kind.USER, body.get("input"))
-    for index, step in prompt.objects(body.get("input")):
-        where, kind = f"input[{index}]", text(step.get("type"))
-        if kind == "thought":
-            prompt.add_opaque(where, Kind.REASONING, step)
-        elif kind.endswith(("_call", "_result")):
-            prompt.add_json(where, Kind.ASSISTANT if kind.endswith("_call") else Kind.RESULT, unsigned(step))
-        else:
-            yield from prompt.add_content(where, Kind.ASSISTANT if kind == "model_output" else role_of(step), step)
-        yield from prompt.pause()
+    yield from add_history(prompt, body, "input", _add_step)
     return prompt
+
+
+def _add_step(prompt: Prompt, where: str, step: Json) -> Steps[None]:
+    kind = text(step.get("type"))
+    if kind == "thought":
+        prompt.add_opaque(where, Kind.REASONING, step)
+    elif kind.endswith(("_call", "_result")):
+        prompt.add_json(where, Kind.ASSISTANT if kind.endswith("_call") else Kind.RESULT, unsigned(step))
+    else:
+        yield from prompt.add_content(where, Kind.ASSISTANT if kind == "model_output" else role_of(step), step)

@@ -2,8 +2,9 @@
 
 from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json
-from proxy.dialects.layouts.openai_chat import add_messages
+from proxy.dialects.layouts.openai_chat import add_message
 from proxy.dialects.prompt import Kind, Prompt
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 # A change to any of these loads the model again, with an empty cache. The other options only steer sampling.
@@ -15,7 +16,7 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     prompt.take_settings(body, *(f"options.{name}" for name in RUNNER_OPTIONS), "think", "template")
     yield from prompt.add_tools("tools", body.get("tools"))
     prompt.add_text("system", Kind.SYSTEM, body.get("system"))
-    yield from add_messages(prompt, body.get("messages"))
+    yield from add_history(prompt, body, "messages", add_message)
     yield from prompt.add_images("images", Kind.USER, body.get("images"))
     prompt.add_text("prompt", Kind.USER, body.get("prompt"))
     return prompt

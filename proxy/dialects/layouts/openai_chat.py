@@ -4,7 +4,8 @@ from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, mapping
 from proxy.dialects.layouts import claude
 from proxy.dialects.layouts.openai_settings import openai_prompt
-from proxy.dialects.prompt import Kind, Prompt, role_of
+from proxy.dialects.prompt import Kind, Pauses, Prompt, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 PLAIN_FIELDS = frozenset({"role", "content", "name", "tool_call_id"})
@@ -15,25 +16,21 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     prompt = yield from openai_prompt(body, parameters)
     prompt.take_settings(body, "response_format", "reasoning_effort", "verbosity")
     yield from prompt.add_tools("functions", body.get("functions"))
-    yield from add_messages(prompt, body.get("messages"))
+    yield from add_history(prompt, body, "messages", add_message)
     prompt.mark(body)
     if claude.is_claude(parameters.model):
         claude.note_images(prompt)
     return prompt
 
 
-def add_messages(prompt: Prompt, messages: object) -> Steps[None]:
-    for index, message in prompt.objects(messages):
-        kind, content = role_of(message), message.get("content")
-        # Most messages are plain text, and a long conversation has thousands.
-        if isinstance(content, str) and PLAIN_FIELDS.issuperset(message):
-            prompt.add_text(f"messages[{index}].content", kind, content)
-        else:
-            yield from _add_message(prompt, f"messages[{index}]", kind, message)
-        yield from prompt.pause()
+def add_message(prompt: Prompt, where: str, message: Json) -> Pauses:
+    # Most messages are plain, and a long conversation has thousands.
+    if PLAIN_FIELDS.issuperset(message):
+        return prompt.add_content(f"{where}.content", role_of(message), message.get("content"))
+    return _add_every_field(prompt, where, role_of(message), message)
 
 
-def _add_message(prompt: Prompt, where: str, kind: Kind, message: Json) -> Steps[None]:
+def _add_every_field(prompt: Prompt, where: str, kind: Kind, message: Json) -> Steps[None]:
     if kind is Kind.ASSISTANT:
         for field in REASONING_FIELDS:
             if field in message:

@@ -6,6 +6,7 @@ from proxy.dialects.base import Parameters
 from proxy.dialects.fields import Json, mapping, name, text
 from proxy.dialects.layouts.openai_settings import openai_prompt
 from proxy.dialects.prompt import Kind, Prompt, encrypted_text, envelope, role_of
+from proxy.dialects.reuse.history import add_history
 from proxy.model import Steps
 
 # From GPT-6.2, `instructions` follows the input and is never cached.
@@ -25,16 +26,18 @@ def lay_out(body: Json, parameters: Parameters) -> Steps[Prompt]:
     if not instructions_last:
         yield from prompt.add_content("instructions", Kind.SYSTEM, body.get("instructions"))
     prompt.add_text("input", Kind.USER, body.get("input"))
-    for index, item in prompt.objects(body.get("input")):
-        # What `/responses/compact` leaves before its summary is still read. The server's own compaction replaces it.
-        if item.get("type") == "compaction" and body.get("context_management"):
-            prompt.drop_history()
-        yield from _add_item(prompt, f"input[{index}]", item)
-        yield from prompt.pause()
+    yield from add_history(prompt, body, "input", _add_managed_item if body.get("context_management") else _add_item)
     if instructions_last and body.get("instructions"):
         prompt.uncached_field = "instructions"
         yield from prompt.add_content("instructions", Kind.SYSTEM, body.get("instructions"))
     return prompt
+
+
+def _add_managed_item(prompt: Prompt, where: str, item: Json) -> Steps[None]:
+    # What `/responses/compact` leaves before its summary is still read. The server's own compaction replaces it.
+    if item.get("type") == "compaction":
+        prompt.drop_history()
+    return _add_item(prompt, where, item)
 
 
 def _add_item(prompt: Prompt, where: str, item: Json) -> Steps[None]:

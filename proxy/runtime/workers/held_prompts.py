@@ -50,7 +50,7 @@ class HeldPrompts:
 
     def send(self, digest: Digest, text: FingerprintedPrompt) -> None:
         self._channel.send("arrive", encode_digest(digest))
-        characters = sum(map(len, map(attrgetter("text"), text.segments)))
+        characters = sum(map(attrgetter("characters"), text.segments))
         self._held[self._sent] = text, characters
         self._sent += 1
         self.characters += characters

@@ -1,0 +1,17 @@
+"""Spares the work on whatever a request repeats, without keeping any of its text.
+
+An agent sends its whole conversation again on every turn. Two things are remembered, each under a keyed digest:
+
+    a run of messages, by its bytes    where its segments stand and what they are, so it is not parsed or laid out
+    a segment, by its text             its chunks' numbers, so it is not cut or hashed (`cache/fingerprints`)
+
+The second also serves where the first cannot: in a small request, in the tools, and after an edit that moves messages.
+
+Invariants:
+
+- What is remembered changes only the cost. A prompt and its fingerprint are the same whatever a memo holds.
+- A digest includes the scope (the route and credential), so one caller's prompt never speeds up another's.
+- A digest is Python's own hash. For text and bytes that is SipHash, under a key drawn when the process starts, and has
+  the same 64 bits as a chunk's hash. It needs no encoded copy, and on texts of a kilobyte is about four times as fast
+  as SHA-256. No digest leaves its process.
+"""

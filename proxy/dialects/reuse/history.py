@@ -1,0 +1,158 @@
+"""Lays out a conversation's messages, passing over the runs of them that were laid out before.
+
+The parser reads a long list in runs, and where a run ends depends only on the bytes near it. So a conversation that
+grew has the same runs as before, up to its last. For example, with runs A to D:
+
+    turn 1    A B C      all are parsed and laid out, and A and B are remembered
+    turn 2    A B C D    A and B are only digested, and C is remembered now that enough messages follow it
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import msgspec
+import orjson
+
+from proxy.dialects.fields import Json
+from proxy.dialects.parsing import RunList, add_run
+from proxy.dialects.prompt import MAX_SEGMENTS, Pauses, Prompt, Segment
+from proxy.dialects.reuse.memo import Memo
+from proxy.dialects.reuse.segments import RecalledSegment, digests_of
+from proxy.model import Steps, run_steps
+
+# Where the APIs put a conversation. A layout must read these lists through `add_history`, or else `parse_in_full`.
+HISTORY_FIELDS = ("messages", "input", "contents")
+# Half of this holds the layouts of about thirty conversations of 400 kB.
+MAX_LAYOUT_BYTES = 2 * 1024 * 1024
+# A run is not remembered until this many items follow it. Markers move among the latest, and their text is read on
+# every call, to find the turn before: seven exchanges, of about three items each.
+LATEST_ITEMS = 24
+# A run whose text is asked for is laid out in one step, and this many segments take two or three milliseconds.
+MAX_RUN_SEGMENTS = 1000
+
+# Lays out one item, given its place. It is a module's own function, and what it adds depends on its arguments alone.
+AddItem = Callable[[Prompt, str, Json], Pauses]
+
+
+class _Remembered(msgspec.Struct, array_like=True):
+    items: int
+    values: int
+    # The same bytes give other segments in another API, or at another place in the list.
+    layout: str
+    segments: bytes
+
+
+class _Run(NamedTuple):
+    first: int
+    end: int
+    values: int
+    digest: int
+    # If it was remembered, it has not been parsed, and its bytes are kept.
+    remembered: _Remembered | None = None
+    spelt: bytes = b""
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_remembered = msgspec.msgpack.Decoder(_Remembered).decode
+_decode_segments = msgspec.msgpack.Decoder(list[RecalledSegment]).decode
+
+
+class History(RunList):
+    """A conversation's list, with None in place of each item of a remembered run."""
+
+    def __init__(self, memo: Memo, scope: tuple[str, ...]) -> None:
+        self.memo = memo
+        self.runs: list[_Run] = []
+        self._scope = hash(scope)
+
+    def add_run(self, spelt: bytes) -> int:
+        first, digest = len(self), hash((self._scope, spelt))
+        if packed := self.memo.get(digest):
+            remembered = _decode_remembered(packed)
+            self.extend([None] * remembered.items)
+            self.runs.append(_Run(first, len(self), remembered.values, digest, remembered, spelt))
+        else:
+            values = add_run(self, spelt)
+            self.runs.append(_Run(first, len(self), values, digest))
+        return self.runs[-1].values
+
+    def items_of(self, run: _Run) -> list[Any]:
+        return cast(list[Any], orjson.loads(run.spelt)) if run.remembered else self[run.first : run.end]
+
+
+def histories_of(memo: Memo, *scope: str) -> Callable[[str], History | None]:
+    """For the parser: by a request's field, the list to read it into."""
+    return lambda field: History(memo, scope) if field in HISTORY_FIELDS else None
+
+
+def parse_in_full(items: object) -> Steps[None]:
+    """For a layout that looks at the items before it lays them out."""
+    if isinstance(items, History):
+        for run in items.runs:
+            items[run.first : run.end] = items.items_of(run)
+            yield
+
+
+def add_history(prompt: Prompt, body: Json, field: str, add_item: AddItem) -> Steps[None]:
+    items, done = body.get(field), 0
+    if isinstance(items, History) and len(items) <= MAX_SEGMENTS:
+        for run in items.runs:
+            if done < run.first:
+                yield from _add_items(prompt, field, add_item, done, items[done : run.first])
+            yield from _add_run(prompt, field, add_item, items, run)
+            done = run.end
+            yield
+        items = items[done:]
+    yield from _add_items(prompt, field, add_item, done, items)
+
+
+def _add_items(prompt: Prompt, field: str, add_item: AddItem, first: int, items: object) -> Steps[None]:
+    for index, item in prompt.objects(items):
+        yield from add_item(prompt, f"{field}[{first + index}]", item)
+        yield from prompt.pause()
+
+
+def _add_run(prompt: Prompt, field: str, add_item: AddItem, history: History, run: _Run) -> Steps[None]:
+    layout = f"{add_item.__module__}.{add_item.__qualname__} {field}[{run.first}]"
+    if run.remembered and run.remembered.layout == layout:
+        prompt.add_segments(_recalled(run.remembered, _RunReader(field, add_item, run)))
+        return
+    lay_out = partial(_add_items, field=field, add_item=add_item, first=run.first, items=history.items_of(run))
+    if len(history) - run.end >= LATEST_ITEMS and not prompt.too_large:
+        alone = Prompt()
+        yield from lay_out(alone)
+        if alone.is_only_segments() and len(alone.segments) <= MAX_RUN_SEGMENTS:
+            packed = yield from _packed(alone.segments)
+            history.memo.put(run.digest, _encode(_Remembered(run.end - run.first, run.values, layout, packed)))
+            prompt.add_segments(alone.segments)
+            return
+    yield from lay_out(prompt)
+
+
+def _packed(segments: list[Segment]) -> Steps[bytes]:
+    digests = yield from digests_of(segments)
+    return _encode([RecalledSegment.of(segment, digests[index], index) for index, segment in enumerate(segments)])
+
+
+def _recalled(remembered: _Remembered, read_run: Callable[[], list[Segment]]) -> list[Segment]:
+    segments = _decode_segments(remembered.segments)
+    for segment in segments:
+        segment.read_run = read_run
+    # They have every attribute of a Segment. A Struct's field cannot be made a property, so they are no subclass.
+    return cast(list[Segment], segments)
+
+
+class _RunReader:
+    """Parses and lays out a remembered run after all, the first time that it is called."""
+
+    def __init__(self, field: str, add_item: AddItem, run: _Run) -> None:
+        self._field, self._add_item, self._run = field, add_item, run
+        self._segments: list[Segment] = []
+
+    def __call__(self) -> list[Segment]:
+        if not self._segments:
+            alone, items = Prompt(), orjson.loads(self._run.spelt)
+            run_steps(_add_items(alone, self._field, self._add_item, self._run.first, items))
+            self._segments = alone.segments
+        return self._segments
