@@ -1,6 +1,7 @@
 """A worker keeps each prompt's text, and its supervisor compares the digests."""
 
 import pickle
+import time
 from copy import deepcopy
 
 import httpx
@@ -20,6 +21,7 @@ from proxy.pipeline.recorder import Recorder
 from proxy.runtime.workers.remote import MAX_UNCOMPARED_PROMPTS
 from tests.support import cases
 from tests.support.caching import chat, prose
+from tests.support.fleet import callers, supervised
 from tests.support.harness import until
 from tests.support.heap import held_by
 from tests.support.programs import tokenpulse
@@ -222,3 +224,18 @@ async def test_real_workers_answer_questions_up_to_their_last_call(harness, tmp_
         await until(lambda: process.poll() is not None)
     causes = [orjson.loads(line)["cache"]["cause"] for line in log.read_text().splitlines()]
     assert causes[1:] == ["volatile_value"] * 3
+
+
+@pytest.mark.slow
+async def test_real_workers_take_up_a_key_that_replaces_the_first(harness):
+    service, process = await supervised(harness, upstream=(await harness.upstream()).url)
+    clients, records = list((await callers(harness, process)).values()), []
+    service.records.outputs["list"] = lambda call, _: records.append(call)
+    for number, client in enumerate(clients * 2):
+        if number == len(clients):
+            service.records.diagnoser.replace_key(b"k" * 32, time.time())
+        # The supervisor answers this over the same channel, and so after it has told of the key.
+        await client.get("/metrics")
+        await client.post(CHAT, json=chat_request(RULES))
+        await until(lambda number=number: len(records) > number)
+    assert [call.cache.follows for call in records] == [None, records[0].id, None, records[2].id]
