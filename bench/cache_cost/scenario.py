@@ -15,7 +15,8 @@ from bench.cache_cost import agents
 from bench.common.machine import describe_machine
 from bench.common.replaying import new_diagnoser
 from bench.common.table import markdown_table
-from proxy.cache.diagnoser import Arrival, Diagnoser
+from proxy.cache.diagnoser import Diagnoser
+from proxy.cache.digesting import Arrival
 from proxy.dialects.reuse.history import MAX_LAYOUT_BYTES, histories_of
 from proxy.dialects.reuse.memo import Memo
 from proxy.model import Call, Usage, run_steps

@@ -12,8 +12,7 @@ from proxy.cache.comparing.new_prompt import NewPrompt, PromptAtHand
 from proxy.cache.comparing.one_at_a_time import OneAtATime
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.comparing.whereabouts import visits_of
-from proxy.cache.digesting import Arrival as Arrival
-from proxy.cache.digesting import Digest, Digester
+from proxy.cache.digesting import Arrival, Digest, Digester
 from proxy.cache.judging.evidence import Evidence
 from proxy.cache.judging.lessons import learn_from
 from proxy.cache.judging.no_fault import RECENT_SECONDS

@@ -11,7 +11,8 @@ from heapq import heappop, heappush
 from itertools import count
 from math import inf
 
-from proxy.cache.diagnoser import Arrival, Diagnoser
+from proxy.cache.diagnoser import Diagnoser
+from proxy.cache.digesting import Arrival
 from proxy.cache.fingerprints.scope import credential_of
 from proxy.model import Call, Outcome, Targets, UpstreamReason, run_steps
 from proxy.observe.call import CallObserver, Observation

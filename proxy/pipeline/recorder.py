@@ -9,7 +9,8 @@ from typing import Protocol
 
 import msgspec
 
-from proxy.cache.diagnoser import Arrival, Diagnoser
+from proxy.cache.diagnoser import Diagnoser
+from proxy.cache.digesting import Arrival
 from proxy.errors import type_and_place
 from proxy.model import Cache, Call, Steps
 from proxy.observe.call import Observation

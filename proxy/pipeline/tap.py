@@ -13,7 +13,7 @@ from functools import partial
 from time import monotonic
 from typing import Protocol
 
-from proxy.cache.diagnoser import Arrival
+from proxy.cache.digesting import Arrival
 from proxy.cache.fingerprints.scope import credential_of
 from proxy.errors import type_and_place
 from proxy.model import Call, Hanging, Headers, Steps, run_steps

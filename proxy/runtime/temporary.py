@@ -9,7 +9,7 @@ from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
-from proxy.cache.diagnoser import Arrival
+from proxy.cache.digesting import Arrival
 from proxy.model import Steps
 from proxy.observe.call import Observation
 from proxy.pipeline.recorder import Output, Recording

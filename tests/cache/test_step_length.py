@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bench.common.replaying import new_diagnoser
-from proxy.cache.diagnoser import Arrival
+from proxy.cache.digesting import Arrival
 from proxy.dialects.prompt import Kind, Prompt
 from proxy.model import Call, Usage, run_steps
 from tests.support.caching import prose

@@ -5,8 +5,8 @@ from itertools import zip_longest
 import pytest
 
 from bench.common.replaying import new_diagnoser
-from proxy.cache import diagnoser as diagnosing
 from proxy.cache.comparing.one_at_a_time import OneAtATime
+from proxy.cache.digesting import Arrival
 from proxy.dialects import recognise
 from proxy.model import Call, Usage, run_steps
 from tests.support.caching import chat, prose
@@ -22,7 +22,7 @@ def together(diagnoser, bodies, name="call", at=10):
     for number, (call_id, body) in enumerate(zip(ids, bodies, strict=True)):
         dialect, parameters = recognise("POST", CHAT, body)
         prompt = run_steps(dialect.lay_out(body, parameters))
-        arrivals.append(diagnoser.arrive(diagnosing.Arrival(call_id, "r", "gpt-4o", "key", prompt, at + number / 1000)))
+        arrivals.append(diagnoser.arrive(Arrival(call_id, "r", "gpt-4o", "key", prompt, at + number / 1000)))
     list(zip_longest(*arrivals))
     calls = (Call(id=call_id, started_at="", route="r", model="gpt-4o", usage=UNCACHED) for call_id in ids)
     return [diagnoser.finish(call).cache for call in calls]

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from proxy.cache.comparing.memory import Memory
-from proxy.cache.diagnoser import Arrival, Diagnoser
+from proxy.cache.diagnoser import Diagnoser
+from proxy.cache.digesting import Arrival
 from proxy.cache.judging.rules import Rules
 from proxy.dialects.prompt import DEFAULT_TTL, Kind, Prompt
 from proxy.model import run_steps

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sys import maxsize
 
 from proxy.cache.comparing.memory import Memory
-from proxy.cache.diagnoser import Arrival, Diagnoser
+from proxy.cache.diagnoser import Diagnoser
+from proxy.cache.digesting import Arrival
 from proxy.cache.fingerprints.subtokens import SUBTOKENS_PER_TOKEN
 from proxy.cache.judging.audience import Audience, Provider
 from proxy.cache.judging.open_call import OpenCall

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 from cachetools import LRUCache
 
-from proxy.cache.diagnoser import Arrival
+from proxy.cache.digesting import Arrival
 from proxy.cache.explaining.findings import is_a_difference, with_texts
 from proxy.cache.explanation import Explanation
 from proxy.cli.explain.printing import MAX_FINDINGS_SHOWN
