@@ -4,7 +4,7 @@ import orjson
 
 from bench.calls.writer import Writer
 from bench.common.apis import OPENAI, Api
-from bench.common.prompts import BREAKPOINT, Json, streamed_body
+from bench.common.prompts import BREAKPOINT, Json, asked, request_body
 
 _SYSTEM_CHARACTERS = 6000
 _TOOLS = 12
@@ -29,7 +29,7 @@ class Agent:
         self.shared_bytes = len(self.body([]))
 
     def body(self, messages: list[Json]) -> bytes:
-        return streamed_body(self.api, self._system, messages, self._output_tokens, self._tools)
+        return request_body(self.api, self._system, messages, self._output_tokens, tools=self._tools)
 
     def _tool(self, name: str, writer: Writer) -> Json:
         properties = {
@@ -46,7 +46,7 @@ class Agent:
 class Conversation:
     def __init__(self, agent: Agent, writer: Writer, start_bytes: float) -> None:
         self._agent, self._writer = agent, writer
-        self._messages: list[Json] = [{"role": "user", "content": writer.prose(_TASK_CHARACTERS)}]
+        self._messages = asked(writer.prose(_TASK_CHARACTERS))
         size = agent.shared_bytes
         while size < start_bytes - BYTES_A_TURN:
             self._messages += (step := self._step())

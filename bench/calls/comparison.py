@@ -4,15 +4,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-import uvloop
-
+from bench.calls.entrant import Entrant
 from bench.calls.load import MOST_OPEN_CALLS
-from bench.calls.results import Comparison, Row, figures
-from bench.calls.window import Window, measure_window
-from bench.calls.workloads import Batch, Workload
+from bench.calls.results import Comparison, Row
+from bench.calls.workloads import OUTPUT_TOKENS, Workload
 from bench.common.machine import allow_open_files, as_load_generator, split_cpus
-from bench.common.streams.client import Tally
-from bench.common.streams.stage import Staged, running_upstream, staged
+from bench.common.streams.stage import running_upstream, staged
 from bench.common.streams.targets.base import Target
 
 
@@ -33,30 +30,20 @@ def compare(
     _, load_cpus = split_cpus(max(target.workers for target in targets))
     with ExitStack() as stack:
         upstream_port = stack.enter_context(running_upstream(token_rate, load_cpus))
-        stages = [stack.enter_context(staged(target, upstream_port, MOST_OPEN_CALLS)) for target in present]
-        totals = {target.name: Tally() for target in present}
+        entrants = [Entrant(stack.enter_context(staged(target, upstream_port, MOST_OPEN_CALLS))) for target in present]
         for number in range(1, rounds + 1):
             for workload in workloads:
                 print(f"round {number} of {rounds}: {workload.name}, {workload.rate:g} a second", file=sys.stderr)
                 batch = workload.batch(seconds, number)
-                windows = _measure_each(stages, batch, load_cpus)
-                for name, window in windows.items():
-                    comparison.row(workload.name, name).rounds.append(figures(name, windows, batch))
-                    comparison.problems += [f"{name}, {workload.name}: {problem}" for problem in window.problems]
-                    totals[name].completed_calls += window.tally.completed_calls
-                    totals[name].completed_tokens += window.tally.completed_tokens
-        for stage in stages:
-            target, total = stage.target, totals[stage.target.name]
-            problems = target.audit(stage.site, total) + target.audit_analysis(stage.site, total)
-            comparison.problems += [f"{target.name}: {problem}" for problem in problems]
+                with as_load_generator(load_cpus):
+                    windows = {
+                        entrant.target.name: entrant.measure(batch, answer_seconds=OUTPUT_TOKENS / token_rate)
+                        for entrant in entrants
+                        if batch.api in entrant.target.apis
+                    }
+                comparison.add_round(workload.name, batch, windows)
+        for entrant in entrants:
+            comparison.problems += [f"{entrant.target.name}: {problem}" for problem in entrant.audit()]
+            if resting_cpu := entrant.resting_cpu_ms_a_second():
+                comparison.resting_cpu[entrant.target.name] = resting_cpu
     return comparison
-
-
-def _measure_each(stages: Sequence[Staged], batch: Batch, load_cpus: set[int] | None) -> dict[str, Window]:
-    windows = {}
-    for stage in stages:
-        if batch.api in stage.target.apis:
-            sent = batch if stage.target.clients_ask_for_usage else batch.without_usage_option()
-            with as_load_generator(load_cpus):
-                windows[stage.target.name] = uvloop.run(measure_window(stage, sent))
-    return windows

@@ -18,16 +18,18 @@ _HEADINGS = [
 def report(method: str, comparison: Comparison, verdicts: Sequence[Verdict], as_json: bool) -> int:
     """Prints the results, and returns the exit code."""
     if as_json:
-        judged = [asdict(verdict) | {"met": verdict.met} for verdict in verdicts]
+        judged = [verdict.as_json() for verdict in verdicts]
         whole = {"method": method, "machine": describe_machine(), **asdict(comparison), "verdicts": judged}
         print(json.dumps(whole, indent=2))
     else:
         versions = [f"{name} {version}" for name, version in comparison.versions.items()]
+        resting = ", ".join(f"{name} {number(cpu)}" for name, cpu in comparison.resting_cpu.items())
         sections = [
             "\n".join([method, describe_machine(), *versions]),
             "First-token delays are in ms. The direct row gives its own; the others give what they add to it.",
             markdown_table(_HEADINGS, [_cells(row) for row in comparison.rows]),
             _supervisor_table(comparison.rows),
+            resting and f"CPU between windows, in ms a second: {resting}.",
             verdict_table(verdicts) if verdicts else "No goal applies to these targets and workloads.",
             "\n".join(comparison.problems) or "Every check passed.",
         ]

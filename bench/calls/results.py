@@ -29,7 +29,14 @@ class Row:
 class Comparison:
     rows: list[Row]
     versions: dict[str, str] = field(default_factory=dict)
+    # By target, the ms of CPU that it used a second between its windows.
+    resting_cpu: dict[str, float] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+    def add_round(self, workload: str, batch: Batch, windows: Mapping[str, Window]) -> None:
+        for target, window in windows.items():
+            self.row(workload, target).rounds.append(figures(target, windows, batch))
+            self.problems += [f"{target}, {workload}: {problem}" for problem in window.problems]
 
     def has(self, workload: str, target: str) -> bool:
         return any((row.workload, row.target) == (workload, target) for row in self.rows)
@@ -46,12 +53,10 @@ def figures(target: str, windows: Mapping[str, Window], batch: Batch) -> Figures
     supervisor = _microseconds_a_call(window.first_process_cpu_seconds, window) if window.workers_cpu_seconds else None
     workers = _microseconds_a_call(window.workers_cpu_seconds, window)
     delays, direct = delays_of(window.tally), delays_of(windows["direct"].tally)
-    # The direct path shows how long the same calls take when nothing falls behind.
-    overrun = max(0, window.seconds - windows["direct"].seconds)
     return {
         "prompt_kb": batch.mean_bytes / 1000,
         "calls": window.calls,
-        "calls_per_second": window.calls / (len(batch.measured) / batch.rate + overrun),
+        "calls_per_second": window.calls / max(len(batch.measured) / batch.rate, window.seconds),
         "trailing_seconds": window.trailing_seconds,
         "cpu_per_call_us": cpu,
         "times_nginx": ratio(cpu, nginx),

@@ -8,7 +8,7 @@ from bench.calls.comparison import compare
 from bench.calls.options import add_call_options, describe_method
 from bench.calls.output import report
 from bench.calls.results import Comparison, ratio
-from bench.calls.workloads import AGENT, ANTHROPIC_AGENT, SHORT, SMALL_AGENT, WORKLOADS
+from bench.calls.workloads import AGENT, ANTHROPIC_AGENT, COLD_AGENT, SHORT, SMALL_AGENT, WORKLOADS
 from bench.common.arguments import names_from, positive
 from bench.common.processes import CouldNotRun
 from bench.common.streams.options import chosen_targets
@@ -16,7 +16,7 @@ from bench.common.verdicts import Verdict
 
 _DEFAULT_TARGETS = ("smg", "nginx", "tokenpulse")
 _JUDGED = (SHORT.name, AGENT.name, ANTHROPIC_AGENT.name)
-_DEFAULT_WORKLOADS = (*_JUDGED, SMALL_AGENT.name, "agent-cold")
+_DEFAULT_WORKLOADS = (*_JUDGED, SMALL_AGENT.name, COLD_AGENT.name)
 _MOST_TIMES_NGINX = 4
 # Every byte must still be relayed, which is nginx's whole cost. If the rest followed the size, this would near ten.
 _MOST_TIMES_A_SMALL_TURN = 2
@@ -70,8 +70,7 @@ def judge_cost(comparison: Comparison) -> list[Verdict]:
 def judge_supervisor(comparison: Comparison, workers: int) -> list[Verdict]:
     """The supervisor is not the limit if one core of it could serve all the workers at full load."""
     return [
-        Verdict(f"{row.workload}: workers that the supervisor can serve", "at least", workers, allowed)
+        Verdict(f"{row.workload}: workers one supervisor can serve", "at least", workers, row.median("workers_allowed"))
         for row in comparison.rows
         if row.target == "tokenpulse" and row.workload in _JUDGED
-        for allowed in [row.median("workers_allowed")]
     ]

@@ -10,13 +10,9 @@ from bench.calls.workloads import Batch
 from bench.common.streams.client import Tally
 from bench.common.streams.load import keep_scraping, refused_scrapes
 from bench.common.streams.stage import Staged
-from bench.common.usage import ProcessTree
+from bench.common.usage import LONGEST_WAIT_FOR_REST_SECONDS, ProcessTree
 
 _WORKER_MODULE = "proxy.runtime.workers"
-# A target is at rest once it has used little CPU for longer than the history waits between batches.
-_REST_SECONDS = 0.3
-_RESTING_CPU_SHARE = 0.03
-_LONGEST_TRAIL_SECONDS = 30
 
 
 @dataclass
@@ -24,10 +20,10 @@ class Window:
     # Its counts of calls include the warm-up's.
     tally: Tally = field(default_factory=Tally)
     calls: int = 0
-    # From the start of the load to the last answer.
+    # From the start of the load to the last answer, less the time that the upstream takes over one call.
     seconds: float = 0
     # For how long after the last answer the target was still busy.
-    trailing_seconds: float = 0
+    trailing_seconds: float | None = 0
     cpu_seconds: float = 0
     first_process_cpu_seconds: float = 0
     workers_cpu_seconds: float = 0
@@ -35,13 +31,13 @@ class Window:
     problems: list[str] = field(default_factory=list)
 
 
-async def measure_window(stage: Staged, batch: Batch) -> Window:
+async def measure_window(stage: Staged, batch: Batch, answer_seconds: float) -> Window:
     window = Window()
     with closing(Callers(stage.port, batch.api, window.tally)) as callers:
         await callers.send(batch.warmup, batch.rate)
         await _come_to_rest(stage, window)
         before, warmup_calls = ProcessTree(stage.pid).cpu_seconds_by_process(), window.tally.completed_calls
-        await _apply_load(stage, callers, batch, window)
+        window.seconds = await _apply_load(stage, callers, batch, window) - answer_seconds
         window.trailing_seconds = await _come_to_rest(stage, window)
         # Listed afresh, in case it has started a process meanwhile.
         tree = ProcessTree(stage.pid)
@@ -56,27 +52,23 @@ async def measure_window(stage: Staged, batch: Batch) -> Window:
     return window
 
 
-async def _apply_load(stage: Staged, callers: Callers, batch: Batch, window: Window) -> None:
+async def _apply_load(stage: Staged, callers: Callers, batch: Batch, window: Window) -> float:
+    """Returns the seconds until the last answer."""
     scrapes: list[str] = []
     path = stage.target.metrics_path
     scraper = asyncio.create_task(keep_scraping(stage.port, path, scrapes)) if path else None
     window.tally.measuring, start = True, time.monotonic()
     await callers.send(batch.measured, batch.rate)
-    window.seconds = time.monotonic() - start
+    seconds = time.monotonic() - start
     if scraper:
         scraper.cancel()
     window.problems += refused_scrapes(scrapes)
+    return seconds
 
 
-async def _come_to_rest(stage: Staged, window: Window) -> float:
-    """Returns for how long it was still busy, to within a period of rest."""
-    if stage.pid is None:
-        return 0
-    tree, start = ProcessTree(stage.pid), time.monotonic()
-    while (busy_for := time.monotonic() - start) < _LONGEST_TRAIL_SECONDS:
-        before = tree.cpu_seconds()
-        await asyncio.sleep(_REST_SECONDS)
-        if tree.cpu_seconds() - before < _RESTING_CPU_SHARE * _REST_SECONDS:
-            return busy_for
-    window.problems.append(f"it was still busy {_LONGEST_TRAIL_SECONDS} s after the last answer")
+async def _come_to_rest(stage: Staged, window: Window) -> float | None:
+    """On a thread, so that the callers meanwhile notice any connection that the target closes."""
+    busy_for = await asyncio.to_thread(ProcessTree(stage.pid).await_rest)
+    if busy_for is None:
+        window.problems.append(f"it was still busy {LONGEST_WAIT_FOR_REST_SECONDS} s after the last answer")
     return busy_for

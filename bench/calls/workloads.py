@@ -1,6 +1,7 @@
 """The kinds of call that are measured. Their bodies are built beforehand, and every target gets the same ones."""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,17 +10,18 @@ from statistics import mean
 from bench.calls.agent import BYTES_A_TURN, Agent, Conversation
 from bench.calls.writer import Writer
 from bench.common.apis import ANTHROPIC, OPENAI, Api
-from bench.common.chat import without_usage_option
-from bench.common.prompts import question_body
+from bench.common.prompts import asked, request_body, without_usage_option
 
 OUTPUT_TOKENS = 5
 _SYSTEM_PROMPTS = 4
 _SYSTEM_CHARACTERS = 7600
 _QUESTION_CHARACTERS = (80, 320)
-_CONVERSATIONS = 8
-# Enough to open the connections, and to send each conversation's first two turns.
+# Enough to open the connections, and for each system prompt to have been seen.
 _WARMUP_SECONDS = 0.5
-_FEWEST_WARMUP_CALLS = 2 * _CONVERSATIONS
+_FEWEST_CONVERSATIONS = 8
+_WARMUP_TURNS = 2
+# With more, even a small conversation would outgrow the size that it is named for. A longer window has more of them.
+_MOST_MEASURED_TURNS = 13
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,14 @@ class Workload(ABC):
 
     def batch(self, seconds: float, round_number: int) -> Batch:
         """Each round has text of its own, since the targets remember the last one's."""
-        warmup = max(_FEWEST_WARMUP_CALLS, round(self.rate * _WARMUP_SECONDS))
         measured = max(1, round(self.rate * seconds))
+        warmup = self.warmup_calls(measured)
         writer = Writer(f"{self.name} {self.rate} {round_number}")
         requests = list(itertools.islice(self.requests(writer, measured), warmup + measured))
         return Batch(self.api, self.rate, requests[:warmup], requests[warmup:])
+
+    def warmup_calls(self, measured: int) -> int:
+        return math.ceil(self.rate * _WARMUP_SECONDS)
 
     @abstractmethod
     def requests(self, writer: Writer, measured: int) -> Iterator[Request]:
@@ -96,11 +101,14 @@ class Turns(Workload):
 
     kilobytes: int
 
+    def warmup_calls(self, measured: int) -> int:
+        return _WARMUP_TURNS * _conversations_for(measured)
+
     def requests(self, writer: Writer, measured: int) -> Iterator[Request]:
-        agent = Agent(self.api, writer, OUTPUT_TOKENS)
-        turns_to_midway = (_FEWEST_WARMUP_CALLS + measured / 2) / _CONVERSATIONS
+        agent, count = Agent(self.api, writer, OUTPUT_TOKENS), _conversations_for(measured)
+        turns_to_midway = _WARMUP_TURNS + measured / count / 2
         start_bytes = self.kilobytes * 1000 - turns_to_midway * BYTES_A_TURN
-        conversations = [Conversation(agent, writer, start_bytes) for _ in range(_CONVERSATIONS)]
+        conversations = [Conversation(agent, writer, start_bytes) for _ in range(count)]
         cached = dict.fromkeys(conversations, agent.shared_bytes) | {conversations[0]: 0}
         for conversation in itertools.cycle(conversations):
             body = conversation.next_turn()
@@ -120,8 +128,13 @@ class FirstTurns(Workload):
             yield Request(Conversation(agent, writer, self.kilobytes * 1000).next_turn(), cached_bytes)
 
 
+def _conversations_for(measured: int) -> int:
+    return max(_FEWEST_CONVERSATIONS, math.ceil(measured / _MOST_MEASURED_TURNS))
+
+
 def _question(api: Api, system: str, writer: Writer) -> bytes:
-    return question_body(api, system, writer.prose(writer.random.randint(*_QUESTION_CHARACTERS)), OUTPUT_TOKENS)
+    question = writer.prose(writer.random.randint(*_QUESTION_CHARACTERS))
+    return request_body(api, system, asked(question), OUTPUT_TOKENS)
 
 
 # The rates leave tokenpulse's core mostly idle. Near saturation, calls share wake-ups and each looks cheaper.
@@ -129,6 +142,7 @@ SHORT = Questions(name="short", rate=200)
 AGENT = Turns(name="agent", rate=25, kilobytes=400)
 SMALL_AGENT = Turns(name="agent-small", rate=25, kilobytes=40)
 ANTHROPIC_AGENT = Turns(name="agent-anthropic", rate=25, kilobytes=400, api=ANTHROPIC)
+COLD_AGENT = FirstTurns(name="agent-cold", rate=15, kilobytes=400)
 WORKLOADS = {
     workload.name: workload
     for workload in (
@@ -138,6 +152,6 @@ WORKLOADS = {
         AGENT,
         ANTHROPIC_AGENT,
         SMALL_AGENT,
-        FirstTurns(name="agent-cold", rate=15, kilobytes=400),
+        COLD_AGENT,
     )
 }

@@ -1,6 +1,5 @@
 """What a route with replicas adds to a call, beside a route with one upstream in the same proxy."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,6 +14,8 @@ import orjson
 from bench.choosing.in_process import REPLICAS
 from bench.common.processes import CouldNotRun, Launch, running, serve_command
 from bench.common.sockets import free_port
+from bench.common.streams.stage import running_upstream
+from bench.common.streams.targets.extras import REASONS_BY_PROMPT
 
 TOKENS_PER_SECOND = 1000
 ROUTES = ("single", "fleet")
@@ -27,16 +28,14 @@ _serials = count()
 
 @contextmanager
 def proxy_with_both_routes() -> Iterator[HTTPConnection]:
-    upstream_port, port = free_port(), free_port()
-    upstream = [sys.executable, "-m", "bench.common.streams.upstream", str(upstream_port), str(TOKENS_PER_SECOND)]
-    # One process plays every replica, each under its own path.
-    replicas = [f"http://127.0.0.1:{upstream_port}/{number}" for number in range(REPLICAS)]
     with ExitStack() as stack:
+        upstream_port, port = stack.enter_context(running_upstream(TOKENS_PER_SECOND, cpus=None)), free_port()
+        # One process plays every replica, each under its own path.
+        replicas = [f"http://127.0.0.1:{upstream_port}/{number}" for number in range(REPLICAS)]
         folder = Path(stack.enter_context(TemporaryDirectory()))
         config = folder / "tokenpulse.toml"
         config.write_text(f"[routes.single]\nupstream = {replicas[0]!r}\n[routes.fleet]\nupstreams = {replicas!r}\n")
         serve = serve_command("--config", str(config), "--port", str(port))
-        stack.enter_context(running(Launch(upstream), upstream_port, folder / "upstream.txt", None))
         stack.enter_context(running(Launch(serve), port, folder / "tokenpulse.txt", None))
         yield stack.enter_context(closing(HTTPConnection("127.0.0.1", port)))
 
@@ -66,5 +65,5 @@ def _seconds_to_head(proxy: HTTPConnection, path: str, body: bytes) -> float:
 def _check_that_the_prompt_was_read(proxy: HTTPConnection) -> None:
     proxy.request("GET", "/_tokenpulse/api/calls?route=fleet&limit=1")
     reasons = [call["upstream_reason"] for call in orjson.loads(proxy.getresponse().read())["calls"]]
-    if reasons not in (["prefix"], ["soonest"], ["spread"]):
+    if not reasons or reasons[0] not in REASONS_BY_PROMPT:
         raise CouldNotRun(f"the last call was not routed by its prompt: its upstream_reason is {reasons}")

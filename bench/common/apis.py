@@ -23,10 +23,11 @@ class Api:
     model: str
     own_headers: str
 
-    def request(self, port: int, body: bytes, cached_bytes: int) -> bytes:
+    def request(self, port: int, body: bytes, cached_bytes: int | None = None) -> bytes:
+        hint = "" if cached_bytes is None else f"{CACHED_BYTES_HEADER.decode()}: {cached_bytes}\r\n"
         head = (
             f"POST {self.path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n{_SDK_HEADERS}{self.own_headers}"
-            f"{CACHED_BYTES_HEADER.decode()}: {cached_bytes}\r\nContent-Length: {len(body)}\r\n\r\n"
+            f"{hint}Content-Length: {len(body)}\r\n\r\n"
         )
         return head.encode() + body
 

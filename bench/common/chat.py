@@ -1,6 +1,4 @@
-"""The Chat requests that the loads send: a stable system text, and a question that varies."""
-
-import orjson
+"""What the plain loads ask: a stable system text, and a question that varies."""
 
 MODEL = "gpt-4o-mini"
 API_KEY = "sk-benchmark-loopback-only"
@@ -18,25 +16,6 @@ def system_text(kilobytes: float) -> str:
 
 def question(serial: int) -> str:
     return f"What does the handbook say about case {serial}?"
-
-
-def chat_body(system: str, question: str, tokens: int, model: str = MODEL, stream: bool = True) -> bytes:
-    streaming = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
-    return orjson.dumps({"model": model, **streaming, "max_tokens": tokens, "messages": messages})
-
-
-def without_usage_option(request_body: bytes) -> bytes:
-    """The body as a client that does not ask for usage would send it."""
-    return request_body.replace(b',"stream_options":{"include_usage":true}', b"")
-
-
-def chat_request(port: int, body: bytes) -> bytes:
-    head = (
-        f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {API_KEY}\r\n"
-        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-    )
-    return head.encode() + body
 
 
 def cached_tokens(input_tokens: int) -> int:

@@ -7,6 +7,11 @@ from pathlib import Path
 
 import psutil
 
+# A tree is at rest once it has used little CPU for longer than tokenpulse's history waits between batches.
+_REST_SECONDS = 0.3
+_RESTING_CPU_SHARE = 0.03
+LONGEST_WAIT_FOR_REST_SECONDS = 30
+
 
 class ProcessTree:
     """The tree as it is now. Listing it is slow, so do that outside the measured window."""
@@ -30,6 +35,18 @@ class ProcessTree:
                 own = _precise_cpu_seconds(process.pid) or times.user + times.system
                 seconds[process.pid] = own + times.children_user + times.children_system
         return seconds
+
+    def await_rest(self) -> float | None:
+        """Returns for how long it stayed busy, to within a period of rest, or None if it never came to rest."""
+        start = time.monotonic()
+        if not self._processes:
+            return 0
+        while (busy_for := time.monotonic() - start) < LONGEST_WAIT_FOR_REST_SECONDS:
+            before = self.cpu_seconds()
+            time.sleep(_REST_SECONDS)
+            if self.cpu_seconds() - before < _RESTING_CPU_SHARE * _REST_SECONDS:
+                return busy_for
+        return None
 
     def running_module(self, module: str) -> set[int]:
         """The processes that were started as `python -m MODULE`."""

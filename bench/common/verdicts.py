@@ -1,7 +1,7 @@
 """A figure beside the goal that it is held to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from bench.common.table import markdown_table, number
@@ -20,6 +20,9 @@ class Verdict:
         if self.figure is None:
             return False
         return self.figure <= self.goal if self.bound == "at most" else self.figure >= self.goal
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"met": self.met}
 
 
 def verdict_table(verdicts: Sequence[Verdict]) -> str:

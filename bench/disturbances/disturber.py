@@ -14,8 +14,10 @@ from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime
 
-from bench.common.chat import API_KEY, chat_body
+from bench.common.apis import OPENAI
+from bench.common.chat import API_KEY
 from bench.common.machine import take_lowest_priority
+from bench.common.prompts import asked, request_body
 
 # About 250,000 tokens, with a short answer so that the prompt is the whole disturbance.
 _PROMPT_BYTES = 1_000_000
@@ -39,7 +41,7 @@ def send_large_prompt(port: int) -> None:
     words = " ".join(random.choices(_WORDS, k=_PROMPT_BYTES // 6))
     system = f"It is now {datetime.now(UTC).isoformat()}.\n{words}"[:_PROMPT_BYTES]
     headers = {"Authorization": f"Bearer {API_KEY}", "Content-Type": "application/json"}
-    fetch(port, "/v1/chat/completions", headers, chat_body(system, "Summarise this.", _ANSWER_TOKENS))
+    fetch(port, OPENAI.path, headers, request_body(OPENAI, system, asked("Summarise this."), _ANSWER_TOKENS))
 
 
 def scrape(port: int) -> None:

@@ -9,7 +9,9 @@ from time import monotonic
 import httptools
 
 from bench.common.answer import Answer
-from bench.common.chat import chat_body, chat_request, question, system_text
+from bench.common.apis import OPENAI
+from bench.common.chat import question, system_text
+from bench.common.prompts import asked, request_body
 from bench.common.sockets import READ_BYTES
 from bench.overload.upstream import ANSWER_TOKENS, answer_to
 
@@ -53,8 +55,8 @@ class Load:
                 self.answered += 1
 
     async def _call(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        body = chat_body(self._system, question(next(self._serials)), ANSWER_TOKENS, stream=False)
-        writer.write(chat_request(self._port, body))
+        body = request_body(OPENAI, self._system, asked(question(next(self._serials))), ANSWER_TOKENS, stream=False)
+        writer.write(OPENAI.request(self._port, body))
         answer = Answer()
         while not answer.complete:
             if not (data := await reader.read(READ_BYTES)):

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     verdicts = judge(targets, results, workload)
     if arguments.json:
         report = {"machine": machine, "workload": asdict(workload), "results": [asdict(each) for each in results]}
-        print(json.dumps(report | {"verdicts": [asdict(each) | {"met": each.met} for each in verdicts]}, indent=2))
+        print(json.dumps(report | {"verdicts": [each.as_json() for each in verdicts]}, indent=2))
     else:
         print(
             f"{workload.streams} {workload.api} streams of {workload.rate:g} tokens a second, "

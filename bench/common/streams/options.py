@@ -19,9 +19,7 @@ _WORKLOAD_HELP = {
 
 
 def add_workload_options(parser: argparse.ArgumentParser, defaults: Workload) -> None:
-    for field in fields(Workload):
-        if field.name not in _WORKLOAD_HELP:
-            continue
+    for field in (each for each in fields(Workload) if each.name in _WORKLOAD_HELP):
         parser.add_argument(
             "--" + field.name.replace("_", "-"),
             type=positive(int if field.type is int else float),

@@ -46,7 +46,7 @@ def staged(target: Target, upstream_port: int, streams: int) -> Iterator[Staged]
             yield Staged(target, site, upstream_port, pid=None)
             return
         with running(launch, site.port, site.directory / f"{target.name}.out", target_cpus) as pid:
-            target.await_upstream(site)
+            target.await_readiness(site, pid)
             yield Staged(target, site, site.port, pid)
 
 

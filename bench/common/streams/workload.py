@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bench.common.apis import APIS, OPENAI
-from bench.common.chat import question, system_text, without_usage_option
-from bench.common.prompts import question_body
+from bench.common.chat import question, system_text
+from bench.common.prompts import asked, request_body, without_usage_option
 
 
 @dataclass(frozen=True)
@@ -36,5 +36,5 @@ class Workload:
 
     def request(self, port: int, serial: int, tokens: int, model: str | None = None) -> bytes:
         api, system = APIS[self.api], system_text(self.prompt_kb)
-        body = question_body(api, system, question(serial), tokens, model)
+        body = request_body(api, system, asked(question(serial)), tokens, model=model)
         return api.request(port, body if self.asks_for_usage else without_usage_option(body), cached_bytes=len(system))

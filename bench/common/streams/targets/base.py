@@ -60,8 +60,8 @@ class Target:
         """Writes its configuration, and says how to start it."""
         return None
 
-    def await_upstream(self, site: Site) -> None:
-        """Returns once it would relay a call, if that is later than when it listens."""
+    def await_readiness(self, site: Site, pid: int) -> None:
+        """Returns once it has finished starting, if that is later than when it listens."""
 
     def audit(self, site: Site, tally: Tally) -> list[str]:
         """Any sign that it skipped its work. Called after the load, while it still runs."""

@@ -9,11 +9,14 @@ from bench.common.streams.client import Tally
 from bench.common.streams.targets.base import Site
 from bench.common.streams.targets.tokenpulse import Tokenpulse
 from bench.common.streams.upstream import TRACES_PATH
+from bench.common.usage import ProcessTree
 
 # OpenTelemetry sends a batch every five seconds, which could fall outside a short window.
 _SPAN_BATCH_MILLISECONDS = 500
 _SPAN_WAIT_SECONDS = 5
 _REPLICAS = 4
+# What a record gives as its `upstream_reason` when the prompt was read.
+REASONS_BY_PROMPT = ("prefix", "soonest", "spread")
 
 
 class TokenpulseWithSpans(Tokenpulse):
@@ -28,9 +31,15 @@ class TokenpulseWithSpans(Tokenpulse):
             "OTEL_BSP_SCHEDULE_DELAY": str(_SPAN_BATCH_MILLISECONDS),
         }
 
+    def await_readiness(self, site: Site, pid: int) -> None:
+        """Its exporting process is still importing when it begins to listen."""
+        ProcessTree(pid).await_rest()
+
     def audit_analysis(self, site: Site, tally: Tally) -> list[str]:
         problems, deadline = super().audit_analysis(site, tally), time.monotonic() + _SPAN_WAIT_SECONDS
-        while (sent := total(self.metrics(site), "tokenpulse_spans_total", result="sent") or 0) < tally.completed_calls:
+        while (
+            sent := total(self.metrics(site), "tokenpulse_spans_total", result="exported") or 0
+        ) < tally.completed_calls:
             if time.monotonic() > deadline:
                 return [*problems, f"it sent {sent} spans for {tally.completed_calls} calls"]
             time.sleep(_SPAN_BATCH_MILLISECONDS / 1000)
@@ -56,6 +65,8 @@ class TokenpulseWithReplicas(Tokenpulse):
 
     def audit_analysis(self, site: Site, tally: Tally) -> list[str]:
         problems = super().audit_analysis(site, tally)
-        if not total(self.metrics(site), "tokenpulse_replica_requests_total", reason="prefix"):
-            problems.append("no call was routed by its prefix")
+        page = self.metrics(site)
+        routed = sum(total(page, "tokenpulse_replica_requests_total", reason=each) or 0 for each in REASONS_BY_PROMPT)
+        if routed < tally.completed_calls:
+            problems.append(f"it routed {routed} of {tally.completed_calls} calls by their prompts")
         return problems

@@ -1,8 +1,8 @@
 """nginx: the floor, since it parses nothing.
 
 It is set up as it would be before a model server: connections to the upstream are kept, each call is logged, and
-bodies pass on as they arrive, in both directions, as they do through tokenpulse. By default nginx would first write a
-large request to a file, which costs it more and would flatter whatever is compared with it.
+bodies pass on as they arrive, in both directions, as they do through tokenpulse. A request's buffer holds a whole
+prompt of an agent. With the default of 16 kB, such a call costs nginx a fifth more, which would flatter its rivals.
 """
 
 import os

@@ -24,5 +24,5 @@ class Smg(Target):
     def prepare(self, site: Site) -> Launch:
         return rival_launch(self.name, self._program, [site.upstream_url], site.port)
 
-    def await_upstream(self, site: Site) -> None:
+    def await_readiness(self, site: Site, pid: int) -> None:
         await_servers(self.name, site.port, servers=1)
