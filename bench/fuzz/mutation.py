@@ -36,7 +36,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def words_in(files: Iterable[Path]) -> list[str]:
-    """The short strings in source code, with their quotes and in its order. Among them are the keys and values that it looks for."""
+    """The short quoted strings of source code, in order. Among them are the keys and values that it looks for."""
     return [word for file in files for word in _QUOTED_WORD.findall(file.read_text(encoding="utf-8"))]
 
 
