@@ -76,7 +76,7 @@ def test_texts_too_long_to_digest_in_one_step(monkeypatch):
 
 
 def test_columns_are_the_plain_totals_across_steps(monkeypatch):
-    monkeypatch.setattr(taking, "SEGMENTS_PER_STEP", 3)
+    monkeypatch.setattr(taking, "BATCH_SEGMENTS", 3)
     monkeypatch.setattr(rows, "ROWS_PER_STEP", 4)
     texts = [f"On 2026-03-0{index} é {prose(index, 40 * index * index)}" for index in range(1, 9)]
     taken = run_steps(take_fingerprint(prompt_of(*texts), HASHER, Memo(MAX_MEMO_BYTES)))
@@ -109,7 +109,8 @@ def test_only_new_segments_are_read_wherever_they_stand(read):
     assert read == {"It is 10:42.", *turns[4:]}
 
 
-def test_another_scope_gains_nothing(read):
+def test_another_scope_gains_nothing(read, monkeypatch):
+    monkeypatch.setattr(taking, "BATCH_SEGMENTS", 1)
     remembered, prompt, other = Memo(MAX_MEMO_BYTES), prompt_of(prose("rules"), "Why?"), Hasher(b"key", b"other")
     numbers_of(prompt, remembered)
     read.clear()

@@ -8,6 +8,7 @@ import orjson
 import pytest
 
 from bench.cache_cost import agents
+from proxy.cache.fingerprints import taking
 from proxy.cache.fingerprints.hashing import Hasher
 from proxy.cache.fingerprints.taking import MAX_MEMO_BYTES, take_fingerprint
 from proxy.dialects import parsing
@@ -32,6 +33,7 @@ def shorten_runs(monkeypatch, run_bytes):
     monkeypatch.setattr(parsing, "ONE_STEP_BYTES", 100)
     monkeypatch.setattr(parsing, "GUESSED_RUN_BYTES", run_bytes)
     monkeypatch.setattr(history, "LATEST_ITEMS", 2)
+    monkeypatch.setattr(taking, "BATCH_SEGMENTS", 5)
 
 
 def laid_out(path, body, layouts=None, credential="key"):

@@ -80,7 +80,7 @@ class FingerprintedPrompt:
     def _digest_of(self, search: str, segment: int, start: int, end: int) -> Digest:
         """For what a search finds in these characters of a segment."""
         digest = self._digests[segment]
-        return None if digest is None else hash((search, digest, start, end))
+        return None if digest is None else hash((self.hasher.scope, search, digest, start, end))
 
     def _pack(self, value: Value, text: str) -> bytes:
         spelling = utf8(text[value.start : value.end])

@@ -1,6 +1,7 @@
 """Keyed summaries of text. Without the key, none can be tested against a guess."""
 
 import string
+from functools import lru_cache
 from hashlib import blake2b, shake_128
 from zlib import adler32
 
@@ -10,8 +11,9 @@ SECRET_BYTES = 32
 SHORT_HASH_MASK = 2**32 - 1
 # Started at zero, the low half of Adler-32 is the plain sum of the bytes modulo this, and far faster than `sum`.
 SUM_MODULUS = 65521
+# Drawing a scope's scores is most of the cost of a Hasher, so those of this many are kept. Each takes half a kilobyte.
+RECENT_SCOPES = 256
 _LOW_HALF = 0xFFFF
-_LETTERS_MASK = int.from_bytes([0 if chr(byte) in string.digits + string.whitespace else 0xFF for byte in range(256)])
 
 
 def utf8(text: str) -> bytes:
@@ -53,7 +55,10 @@ class Hasher:
         return sum_of_scores(data, self.letter_scores)
 
 
+@lru_cache(RECENT_SCOPES)
 def _letter_scores(secret: bytes) -> bytes:
     """A secret score for each of the 256 bytes. Digits and white space score zero, and nothing else does."""
-    scores = shake_128(secret).digest(256).replace(b"\0", b"\1")
-    return (int.from_bytes(scores) & _LETTERS_MASK).to_bytes(256)
+    scores = bytearray(shake_128(secret).digest(256).replace(b"\0", b"\1"))
+    for byte in (string.digits + string.whitespace).encode():
+        scores[byte] = 0
+    return bytes(scores)

@@ -11,7 +11,7 @@ Invariants:
 
 - What is remembered changes only the cost. A prompt and its fingerprint are the same whatever a memo holds.
 - A digest includes the scope (the route and credential), so one caller's prompt never speeds up another's.
-- A digest is Python's own hash. For text and bytes that is SipHash, under a key drawn when the process starts, and has
-  the same 64 bits as a chunk's hash. It needs no encoded copy, and on texts of a kilobyte is about four times as fast
+- A digest is Python's own hash. For text and bytes that is SipHash, under a key drawn when the process starts, and
+  about as wide as a chunk's hash. It needs no encoded copy, and on texts of a kilobyte is about four times as fast
   as SHA-256. No digest leaves its process.
 """

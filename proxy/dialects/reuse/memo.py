@@ -1,6 +1,5 @@
 """Numbers under digests, within a bound on their memory. Whatever it forgets is only worked out again."""
 
-from collections.abc import Iterable
 from sys import getsizeof
 
 # Besides its numbers, an entry takes a digest, a `bytes` object and up to three slots of a table that has just grown.
@@ -27,10 +26,6 @@ class Memo:
         if numbers is None and (numbers := self._older.pop(digest, None)) is not None:
             self.put(digest, numbers)
         return numbers
-
-    def get_recent(self, digests: Iterable[Digest]) -> list[bytes | None]:
-        """Many at the speed of C, but from the newer half alone. Where it gives None, `get` may still find one."""
-        return list(map(self._newer.get, digests))
 
     def put(self, digest: Digest, numbers: bytes) -> None:
         size = ENTRY_BYTES + len(numbers)
