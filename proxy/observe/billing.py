@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from proxy.dialects.charges import Charges, SpecialService
 from proxy.dialects.prompt import Prompt
-from proxy.model import COMPLETED, Call
+from proxy.model import COMPLETED, Call, immutable
 from proxy.observe.response import ResponseObserver
 
 
@@ -24,7 +24,7 @@ class Order:
             self.breakpoint_ttls = frozenset(map(attrgetter("breakpoint_ttl"), prompt.segments)) - {0}
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Billing:
     order: Order
     charges: Charges

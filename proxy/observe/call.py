@@ -5,8 +5,7 @@ contained here. It costs the measurements of that step, and is counted in the re
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import field
 
 from proxy.dialects import other
 from proxy.dialects.base import CacheClues, Parameters
@@ -15,18 +14,21 @@ from proxy.dialects.fields import Json
 from proxy.dialects.layouts.surroundings import add_surroundings, setting_headers
 from proxy.dialects.prompt import Prompt
 from proxy.errors import type_and_place
-from proxy.model import COMPLETED, Call, Hanging, Shed, Steps
+from proxy.model import COMPLETED, Call, Hanging, Shed, Steps, immutable
 from proxy.observe.billing import Billing, Order, billing_of
 from proxy.observe.reads import Read
-from proxy.observe.record import Admission, Transfer, answer_fields, record_of_transfer, request_fields
+from proxy.observe.record import Admission, Transfer, add_request, answer_fields, record_of_transfer
 from proxy.observe.replica_header import replica_named
 from proxy.observe.request import Caller, read_caller, read_request
 from proxy.observe.response import ResponseObserver
 from proxy.observe.span_facts import SpanFacts, operation_of
 from proxy.observe.yardsticks import Lateness, Yardsticks, never_late
 
+# Until the request has been read.
+NO_PARAMETERS, NO_CALLER = Parameters(), Caller()
 
-@dataclass(frozen=True, slots=True)
+
+@immutable
 class Observation:
     call: Call
     cache_clues: CacheClues
@@ -39,10 +41,10 @@ class Observation:
 class CallObserver:
     def __init__(self, admission: Admission, yardsticks: Yardsticks, lateness: Lateness = never_late) -> None:
         self.admission = admission
-        self.parameters = Parameters()
+        self.parameters = NO_PARAMETERS
+        self.caller = NO_CALLER
         self._yardsticks = yardsticks
         self._lateness = lateness
-        self._caller = Caller()
         self._dialect = other.DIALECT
         self._method: str | None = None
         self._operation: str | None = None
@@ -63,7 +65,7 @@ class CallObserver:
         """`body` is None if it is not at hand. With `lost`, that is the upload's doing or ours, and so no error."""
         self._method = method
         try:
-            self._caller = read_caller(headers)
+            self.caller = read_caller(headers)
             request = yield from read_request(method, path, headers, body)
         except Exception as error:
             self.note_fault(error)
@@ -190,15 +192,15 @@ class CallObserver:
 
     def end(self, transfer: Transfer) -> Steps[Observation]:
         call = record_of_transfer(self.admission, transfer)
-        fields: dict[str, Any] = request_fields(self._caller, self._dialect, self.parameters)
-        fields["targets"] = self.admission.targets(self.parameters.model)
+        add_request(call, self.caller, self._dialect, self.parameters)
+        call.targets = self.admission.targets(self.parameters.model)
         if self._named_replica and call.upstream is None:
-            fields |= {"upstream": self._named_replica, "upstream_reason": "header"}
+            call.upstream, call.upstream_reason = self._named_replica, "header"
         # A traceback can keep this observer alive for a while, and must not keep any text.
         response, self._response, self._body = self._response, None, {}
         if response:
-            fields |= yield from self._answer_fields(response, transfer, call)
-        call = replace(call, **fields, shed=self._shed, observer_errors=self._errors)
+            yield from self._add_answer(call, response, transfer)
+        call.shed, call.observer_errors = self._shed, self._errors
         lacks_usage = call.outcome in COMPLETED and call.usage.input_tokens is None and call.shed != "reading"
         if self.parameters.usage_hint and lacks_usage:
             self._hints.append(f"streams carry no usage; {self.parameters.usage_hint}")
@@ -214,21 +216,21 @@ class CallObserver:
             upstream_port=admission.upstream_port,
             method=self._method,
             operation=self._operation,
-            trace_headers=self._caller.trace_headers,
+            trace_headers=self.caller.trace_headers,
         )
 
-    def _answer_fields(self, response: ResponseObserver, transfer: Transfer, call: Call) -> Steps[dict[str, object]]:
-        fields: dict[str, object] = {}
+    def _add_answer(self, call: Call, response: ResponseObserver, transfer: Transfer) -> Steps[None]:
         try:
             cleanly = transfer.interruption is None
             yield from response.close(transfer.duration_seconds, transfer.client_wait_seconds, cleanly)
-            fields = answer_fields(response, transfer, call.timing)
+            # They are worked out first, so that a fault leaves none of them in the record.
+            for name, value in answer_fields(response, transfer, call.timing).items():
+                setattr(call, name, value)
         except Exception as error:
             self.note_fault(error)
         self._errors += response.events.errors
         if fault := response.events.first_error:
             self._hints.append(f"a measurement was lost to {fault}; the call was relayed unchanged")
-        return fields
 
     def note_fault(self, error: Exception) -> None:
         self._errors += 1

@@ -1,7 +1,7 @@
 """Puts what is known of a call into its record. The recorder adds only the cache verdict and the cost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from proxy.dialects.base import Dialect, Parameters
@@ -17,9 +17,9 @@ def no_targets(model: str | None) -> Targets:
     return Targets()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Admission:
-    """What is known of a call from the moment that its head arrives."""
+    """What is known of a call from the moment that its head arrives. The pipeline fills in the last two fields."""
 
     id: str
     route: str
@@ -77,22 +77,20 @@ def record_of_transfer(admission: Admission, transfer: Transfer) -> Call:
     )
 
 
-def request_fields(caller: Caller, dialect: Dialect, parameters: Parameters) -> dict[str, object]:
-    return {
-        "tag": caller.tag,
-        "session": caller.session,
-        "release": caller.release,
-        "run": caller.session or caller.trace_id,
-        "attempt": caller.attempt,
-        "trace_id": caller.trace_id,
-        "dialect": dialect.name,
-        "generation": dialect.generates,
-        "model": parameters.model,
-        "streamed": bool(parameters.stream),
-        "stream_requested": parameters.stream,
-        "max_output_tokens": parameters.max_output_tokens,
-        "reasoning_effort": parameters.reasoning_effort,
-    }
+def add_request(call: Call, caller: Caller, dialect: Dialect, parameters: Parameters) -> None:
+    call.tag = caller.tag
+    call.session = caller.session
+    call.release = caller.release
+    call.run = caller.session or caller.trace_id
+    call.attempt = caller.attempt
+    call.trace_id = caller.trace_id
+    call.dialect = dialect.name
+    call.generation = dialect.generates
+    call.model = parameters.model
+    call.streamed = bool(parameters.stream)
+    call.stream_requested = parameters.stream
+    call.max_output_tokens = parameters.max_output_tokens
+    call.reasoning_effort = parameters.reasoning_effort
 
 
 def answer_fields(response: ResponseObserver, transfer: Transfer, timing: Timing) -> dict[str, object]:
@@ -121,8 +119,13 @@ def answer_fields(response: ResponseObserver, transfer: Transfer, timing: Timing
         "provider_request_id": response.request_id,
         "reasoning": reasoning if response.streamed else None,
         "stalled": response.stalled(transfer.duration_seconds, transfer.client_wait_seconds),
-        "timing": replace(
-            timing,
+        "timing": Timing(
+            upload_seconds=timing.upload_seconds,
+            connect_seconds=timing.connect_seconds,
+            headers_seconds=timing.headers_seconds,
+            client_wait_seconds=timing.client_wait_seconds,
+            proxy_wait_seconds=timing.proxy_wait_seconds,
+            duration_seconds=timing.duration_seconds,
             first_token_seconds=_rounded(output.first_token) if start_is_known else None,
             first_text_seconds=_rounded(output.first_text) if start_is_known else None,
             last_token_seconds=None if response.blind else _rounded(output.last_token),

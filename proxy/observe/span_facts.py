@@ -1,12 +1,13 @@
 """What a call's span needs besides its record. None of it is stored."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from proxy.dialects import completions, embeddings
 from proxy.dialects.base import Dialect
+from proxy.model import immutable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SpanFacts:
     # Unix time. The record's is cut to a millisecond, which could put the span before its parent.
     started_at: float = 0.0

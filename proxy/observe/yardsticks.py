@@ -1,7 +1,8 @@
 """What a call is measured against, besides its own bytes and times."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from proxy.model import immutable
 
 # From the time of a read to how long its bytes may have lain unread because the proxy itself was held up.
 Lateness = Callable[[float], float]
@@ -11,7 +12,7 @@ def never_late(at: float) -> float:
     return 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Yardsticks:
     gap_edges: Sequence[float]
     stall_seconds: float

@@ -1,20 +1,23 @@
 """A request's side copy, within the room that all calls share."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
-from proxy.model import Headers
+from proxy.model import Headers, immutable
 from proxy.observe.request import MAX_REQUEST_BYTES, header_map, worth_copying
 from proxy.pipeline.shedding import Shedding
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RequestHead:
     method: str
     # As the upstream gets them.
     path: bytes
     query: bytes
     headers: Headers
+
+
+# All that `worth_copying` asks about. The other headers are decoded when the request is read, and no call waits.
+ABOUT_THE_BODY = (b"content-type", b"content-length")
 
 
 class Copying(Enum):
@@ -29,11 +32,10 @@ class RequestCopy:
     """Holds the prompt and the credential, so the tap drops it as soon as it has been looked at."""
 
     def __init__(self, head: RequestHead, shedding: Shedding) -> None:
-        self.method = head.method
-        self.path = head.path.decode("latin-1")
-        self.query = head.query.decode("latin-1")
-        self.headers = header_map(head.headers)
-        self.state = Copying.UNDER_WAY if worth_copying(self.method, self.headers) else Copying.POINTLESS
+        # The client's connection empties its own list when the call ends.
+        self.head = RequestHead(head.method, head.path, head.query, head.headers.copy())
+        about_the_body = header_map([header for header in head.headers if header[0] in ABOUT_THE_BODY])
+        self.state = Copying.UNDER_WAY if worth_copying(head.method, about_the_body) else Copying.POINTLESS
         self.size = 0
         self._chunks: list[bytes] = []
         self._shedding = shedding

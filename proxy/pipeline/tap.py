@@ -19,7 +19,7 @@ from proxy.errors import type_and_place
 from proxy.model import Call, Hanging, Headers, Steps, run_steps
 from proxy.observe.call import CallObserver, Observation
 from proxy.observe.record import Admission, Transfer
-from proxy.observe.request import header_map, read_caller
+from proxy.observe.request import header_map
 from proxy.observe.yardsticks import Yardsticks
 from proxy.pipeline.answer_queue import AnswerQueue
 from proxy.pipeline.held import HeldTime
@@ -90,7 +90,6 @@ class Tap:
         self._client_blocked_at: float | None = None
         self._client_wait = 0.0
         self._has_job = False
-        self._tag: str | None = None
         # While the prompt is compared in a job of its own, what the recorder must hear after it.
         self._after_comparing: list[Callable[[], None]] | None = None
 
@@ -171,7 +170,7 @@ class Tap:
             id=self.id,
             route=self.route,
             model=observer.parameters.model,
-            tag=self._tag,
+            tag=observer.caller.tag,
             stream_requested=observer.parameters.stream,
             started_at=observer.admission.started_at,
             seconds=round(seconds, 3),
@@ -217,16 +216,18 @@ class Tap:
         self._has_job = False
 
     def _look_at_request(self, request: RequestCopy) -> Steps[None]:
-        observer = self._observer
+        observer, head = self._observer, request.head
+        headers = header_map(head.headers)
         try:
             if request.state is Copying.NO_ROOM:
                 observer.skip_request_body()
-            self._tag = read_caller(request.headers).tag
             lost = request.state in (Copying.UNDER_WAY, Copying.NO_ROOM)
-            yield from observer.request(request.method, request.path, request.headers, request.take_body(), lost=lost)
+            yield from observer.request(
+                head.method, head.path.decode("latin-1"), headers, request.take_body(), lost=lost
+            )
         except Exception as error:
             observer.note_fault(error)
-        comparing = self._compare_prompt(request)
+        comparing = self._compare_prompt(request, headers)
         if not self.follower:
             yield from comparing
             return
@@ -236,14 +237,15 @@ class Tap:
         if self._after_comparing is not None:
             self._shared.scheduler.add(comparing)
 
-    def _compare_prompt(self, request: RequestCopy) -> Steps[None]:
+    def _compare_prompt(self, request: RequestCopy, headers: dict[str, str]) -> Steps[None]:
         observer, shared = self._observer, self._shared
         try:
             if not (shared.shedding.can_compare(request.size) and shared.recorder.can_compare()):
                 observer.skip_prompt()
             elif prompt := (yield from observer.prompt()):
                 call = observer.admission
-                credential = credential_of(request.headers, request.query) if self._scoped_by_credential else ""
+                query = request.head.query.decode("latin-1")
+                credential = credential_of(headers, query) if self._scoped_by_credential else ""
                 model = observer.parameters.model
                 yield from shared.recorder.arrive(
                     Arrival(call.id, call.route, model, credential, prompt, call.started_at)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
@@ -61,7 +60,7 @@ class Pipeline:
     def open(self, admission: Admission, head: RequestHead, options: RouteOptions, arrived: float) -> Tap:
         """The caller must end the tap, once, however the call ends."""
         yardsticks = Yardsticks(self._gap_edges, options.stall_seconds, options.first_token_stall_seconds)
-        admission = replace(admission, targets=partial(targets_of, options), upstream_header=options.upstream_header)
+        admission.targets, admission.upstream_header = partial(targets_of, options), options.upstream_header
         tap = Tap(self._shared, admission, head, arrived, yardsticks, options.cache_scope == "credential")
         self._open[tap] = None
         self.recorder.expect()

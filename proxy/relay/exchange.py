@@ -9,8 +9,8 @@ the upstream's silence. Whichever it was, the call goes on to `finish` with one 
 
 import asyncio
 import logging
-import secrets
 from functools import partial
+from os import urandom
 from time import monotonic, time
 
 from starlette.types import Scope
@@ -32,16 +32,15 @@ from proxy.relay.replicas.fleets import Fleets
 from proxy.relay.routes import Route
 from proxy.relay.tunnel import pass_both_ways
 from proxy.relay.upload import Upload
+from proxy.relay.upstream.answer import SWITCHING_PROTOCOLS
 from proxy.relay.upstream.interface import NotBegun, UpstreamAnswer, UpstreamError, UpstreamRequest
 from proxy.relay.usage.asking import UsageAsking
 from proxy.relay.usage.request import may_be_chat
 from proxy.relay.usage.stream import UsageHider
 from proxy.relay.watchdog import Watchdog
-from proxy.settings.addresses import port_of
 
 # How long an error answer waits for the rest of the request, which names the model that the call was for.
 REST_OF_REQUEST_SECONDS = 0.5
-SWITCHING_PROTOCOLS = 101
 
 log = logging.getLogger("tokenpulse")
 
@@ -51,12 +50,16 @@ class Refused(Exception):
         self.failure = failure
 
 
+def new_call_id(started_at: float) -> str:
+    """It begins with the time, so that the history adds to the end of its indexes and not to a random page."""
+    return f"{int(started_at):08x}{urandom(8).hex()}"
+
+
 class Exchange:
     def __init__(
         self, route: Route, rest: bytes, scope: Scope, pipeline: Pipeline, fleets: Fleets, in_flight: int
     ) -> None:
         """`rest` is the path after the route's prefix."""
-        self.id = secrets.token_hex(12)
         self.transfer = Transfer()
         self._route = route
         self._rest = rest
@@ -64,7 +67,8 @@ class Exchange:
         self._link = link_of(scope)
         self._arrived = self._upstream_moved_at = self._link.arrived
         started_at = time() - (monotonic() - self._arrived)
-        admission = Admission(self.id, route.name, started_at, in_flight, route.url.host, port_of(route.url))
+        self.id = new_call_id(started_at)
+        admission = Admission(self.id, route.name, started_at, in_flight, route.host, route.port)
         self._tap = pipeline.open(admission, self._request_head(), route.settings, self._arrived)
         self._dispatch = None if route.destination else Dispatch(fleets, route.name, self._tap, self.transfer)
         self._body_room = fleets.body_room
@@ -118,8 +122,8 @@ class Exchange:
             raise Refused(failure)
         if self._route.escapes(self._rest):
             raise Refused(failures.PATH_ESCAPES)
-        lengths = (int(value) for name, value in self._scope["headers"] if name == b"content-length")
-        self._upload.declared_bytes = next(lengths, 0)
+        # The parser lets no request through with two lengths.
+        self._upload.declared_bytes = int(dict(self._scope["headers"]).get(b"content-length", 0))
         if failure := self._upload.past_limit():
             raise Refused(failure)
 
@@ -151,14 +155,17 @@ class Exchange:
         self.transfer.headers_seconds = answer.headers_at - self._arrived
         headers = answer.headers
         if self._asking:
-            upstream = self.transfer.upstream or self._route.url.netloc.decode()
+            upstream = self.transfer.upstream or self._route.netloc.decode()
             headers = await self._asking.answer_headers(answer, upstream)
         # Gemini can stream one JSON array, under the plain JSON media type.
         headers = to_client(headers, self.id, stream=self._rest.endswith(b"streamGenerateContent"))
         if answer.status == SWITCHING_PROTOCOLS:
             self._link.switch_protocols(headers + UPGRADE)
         else:
-            await self._link.send_head(answer.status, headers)
+            self._link.begin(answer.status, headers)
+            # A chunk that is here already takes the head along, unless it may be hidden.
+            if not answer.body_at_hand or (self._asking and self._asking.hider):
+                self._link.flush_head()
         self.transfer.status = answer.status
         self._tap.response_head(answer.status, answer.headers)
 
@@ -174,12 +181,16 @@ class Exchange:
                 if rest := hider.close():
                     self._link.write(rest)
         else:
-            await answer.push_to(self._forward)
+            await answer.push_to(self._forward, self._forward_last)
 
     def _forward(self, chunk: bytes, at: float) -> None:
         """Runs for every token, inside the upstream socket's callback."""
         self._upstream_moved_at = at
         self._link.write(chunk)
+        self._tap.response_chunk(chunk, at - self._arrived, self._backpressure.waited_seconds)
+
+    def _forward_last(self, chunk: bytes, at: float) -> None:
+        self._link.write_last(chunk)
         self._tap.response_chunk(chunk, at - self._arrived, self._backpressure.waited_seconds)
 
     def _forward_without_usage(self, hider: UsageHider, chunk: bytes, at: float) -> None:

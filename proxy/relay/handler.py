@@ -21,15 +21,12 @@ class Relay:
         self.routes = Routes(settings)
         self.fleets = Fleets()
         self.stopping = False
+        self.in_flight = 0
         # Calls in flight in the other workers, by route, as last heard.
         self.elsewhere: dict[str, int] = {}
         self._max_calls = settings.max_concurrent_calls
         self._pipeline = pipeline
         self._calls_by_route: Counter[str] = Counter()
-
-    @property
-    def in_flight(self) -> int:
-        return self._calls_by_route.total()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         found = self.routes.match(scope["raw_path"])
@@ -43,10 +40,12 @@ class Relay:
         load = self._calls_by_route[route.name] + self.elsewhere.get(route.name, 0) + 1
         exchange = Exchange(route, rest, scope, self._pipeline, self.fleets, load)
         self._calls_by_route[route.name] += 1
+        self.in_flight += 1
         try:
             await exchange.run(refusal)
         finally:
             self._calls_by_route[route.name] -= 1
+            self.in_flight -= 1
         if hint := route.path_hint(rest, exchange.transfer.status):
             self._pipeline.recorder.hint(route.name, hint)
 

@@ -1,6 +1,7 @@
-"""The only changes that the relay makes to a message, but for those of `usage/`."""
+"""The only changes that the relay makes to a message, but for those of `usage/`.
 
-from collections.abc import Iterable
+Names are in lower case, as the parsers on both sides give them.
+"""
 
 from proxy.framing import EVENT_STREAM_TYPE, JSON_LINES_TYPES, SSE_TYPE
 from proxy.model import Headers
@@ -12,33 +13,62 @@ HOP_BY_HOP = frozenset(
 STREAM_TYPES = tuple(media_type.encode() for media_type in (SSE_TYPE, EVENT_STREAM_TYPE, *JSON_LINES_TYPES))
 UPGRADE = [(b"connection", b"Upgrade"), (b"upgrade", b"websocket")]
 ID_HEADER = b"x-tokenpulse-id"
-
-
-def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    lowered = [(name.lower(), value) for name, value in headers]
-    named = {token.strip().lower() for name, value in lowered if name == b"connection" for token in value.split(b",")}
-    # Without its length, a body would be read as the next request.
-    dropped = HOP_BY_HOP | (named - {b"content-length"})
-    return [header for header in lowered if header[0] not in dropped]
+OUR_PREFIX = b"x-tokenpulse-"
+# What `Connection` usually says, neither of which names a header that is not hop-by-hop already.
+USUAL_CONNECTION = (b"keep-alive", b"Keep-Alive")
+ABOUT_BUFFERING = (b"cache-control", b"x-accel-buffering")
 
 
 def to_upstream(headers: Headers, host: bytes) -> Headers:
-    kept = [h for h in _end_to_end(headers) if h[0] != b"host" and not h[0].startswith(b"x-tokenpulse-")]
-    framing = [header for header in headers if header[0] == b"transfer-encoding"]
-    return [(b"host", host), *kept, *framing]
+    kept, framing, named = [(b"host", host)], [], []
+    for header in headers:
+        name = header[0]
+        if name not in HOP_BY_HOP:
+            if name != b"host" and not name.startswith(OUR_PREFIX):
+                kept.append(header)
+        elif name == b"transfer-encoding":
+            framing.append(header)
+        elif name == b"connection" and header[1] not in USUAL_CONNECTION:
+            named.append(header[1])
+    if named:
+        kept[1:] = _without_named(kept[1:], named)
+    return kept + framing
 
 
-def to_client(headers: Iterable[tuple[bytes, bytes]], call_id: str, stream: bool = False) -> Headers:
+def to_client(headers: Headers, call_id: str, stream: bool = False) -> Headers:
     """`stream` is for one that its media type does not give away."""
-    kept = [header for header in _end_to_end(headers) if header[0] != ID_HEADER]
-    if stream or any(name == b"content-type" and value.lower().startswith(STREAM_TYPES) for name, value in kept):
+    kept, named = [], []
+    for header in headers:
+        name = header[0]
+        if name not in HOP_BY_HOP:
+            if name != ID_HEADER:
+                kept.append(header)
+            if name == b"content-type" and header[1].lower().startswith(STREAM_TYPES):
+                stream = True
+        elif name == b"connection" and header[1] not in USUAL_CONNECTION:
+            named.append(header[1])
+    if named:
+        kept = _without_named(kept, named)
+    if stream:
         kept = _against_buffering(kept)
-    return [*kept, (ID_HEADER, call_id.encode())]
+    kept.append((ID_HEADER, call_id.encode()))
+    return kept
+
+
+def _without_named(headers: Headers, connection_values: list[bytes]) -> Headers:
+    named = {token.strip() for token in b",".join(connection_values).lower().split(b",")}
+    # Without its length, a body would be read as the next request.
+    named.discard(b"content-length")
+    return [header for header in headers if header[0] not in named]
 
 
 def _against_buffering(headers: Headers) -> Headers:
-    directives = [value for name, value in headers if name == b"cache-control" and value]
-    if not any(b"no-transform" in value.lower() for value in directives):
+    kept, directives = [], []
+    for header in headers:
+        if header[0] not in ABOUT_BUFFERING:
+            kept.append(header)
+        elif header[0] == b"cache-control" and header[1]:
+            directives.append(header[1])
+    if b"no-transform" not in b",".join(directives).lower():
         directives.append(b"no-transform")
-    kept = [header for header in headers if header[0] not in (b"cache-control", b"x-accel-buffering")]
     return [*kept, (b"cache-control", b", ".join(directives)), (b"x-accel-buffering", b"no")]

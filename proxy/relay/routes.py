@@ -6,7 +6,7 @@ from urllib.parse import unquote_to_bytes
 from proxy.model import Headers
 from proxy.relay.destination import Destination
 from proxy.relay.usage.acceptance import Acceptance
-from proxy.settings.addresses import url_of
+from proxy.settings.addresses import port_of, url_of
 from proxy.settings.schema import DEFAULT_ROUTE, RouteSettings, Settings
 
 VERSION = re.compile(r"v\d+[a-z0-9]*")
@@ -20,17 +20,21 @@ class Route:
         urls = [url_of(entry) for entry in settings.entries]
         # Replicas serve one API, so the first stands for all in hints and in telling the dialect.
         self.url = urls[0]
+        # httpx works these out anew each time that it is asked.
+        self.host, self.port, self.netloc = self.url.host, port_of(self.url), self.url.netloc
         self.base_path = self.url.raw_path.rstrip(b"/")
+        last = self.base_path.rpartition(b"/")[2]
+        self._version = last if VERSION.fullmatch(last.decode()) else None
         self._has_base_path = any(url.raw_path.rstrip(b"/") for url in urls)
         # Replicas come and go, so their set makes its own destinations. Making these too reports bad proxy variables
         # or certificates now, and keeps the certificates loaded.
         self._configured = [Destination(url, settings) for url in urls]
         self.destination = self._configured[0] if settings.upstream else None
-        self.usage_acceptance = Acceptance(self.url.host) if settings.add_usage else None
+        self.usage_acceptance = Acceptance(self.host) if settings.add_usage else None
 
     def signature_hint(self, headers: Headers) -> str | None:
         sent = dict(headers)
-        if sent.get(b"authorization", b"").startswith(b"AWS4-") and sent.get(b"host") != self.url.netloc:
+        if sent.get(b"authorization", b"").startswith(b"AWS4-") and sent.get(b"host") != self.netloc:
             return (
                 "a SigV4 request was signed for the proxy's address, so the upstream will reject it; "
                 "sign for the real host, as docs/providers.md shows"
@@ -39,7 +43,7 @@ class Route:
 
     def escapes(self, rest: bytes) -> bool:
         """Whether any server's reading of dot segments could leave the base path."""
-        if not self._has_base_path:
+        if not self._has_base_path or not (b".." in rest or b"%" in rest):
             return False
         decoded = unquote_to_bytes(rest)
         twice = unquote_to_bytes(decoded)
@@ -53,8 +57,8 @@ class Route:
 
     def path_hint(self, rest: bytes, status: int | None) -> str | None:
         """For the usual slips: the version on both sides, or on neither."""
-        last, first = self.base_path.rpartition(b"/")[2].decode(), rest[1:].partition(b"/")[0].decode()
-        if last == first and VERSION.fullmatch(last):
+        if self._version and rest[1:].partition(b"/")[0] == self._version:
+            last = self._version.decode()
             return (
                 f"/{last} is in both the upstream and the client's base_url, so calls go to /{last}/{last}/...; "
                 "remove it from one of them"

@@ -7,6 +7,7 @@ sockets be read once more before it gives up.
 
 import asyncio
 from collections.abc import Callable
+from functools import lru_cache
 from time import monotonic
 
 # A pause shows only by making a look late, so the most of one that can go unnoticed is this share of the limit.
@@ -15,6 +16,11 @@ LOOKS_A_LIMIT = 8
 LAST_LOOK_SECONDS = 0.02
 # The event loop rounds anything shorter to no wait at all.
 SHORTEST_WAIT_SECONDS = 0.001
+# Nearly every watchdog is stopped long before its first look, and a timer is dear to set and to cancel. So a look
+# that is this far off is brought forward to a whole second, and all those of that second share one timer.
+SHARED_TIMER_FROM_SECONDS = 2
+# Each limit in use needs one timer at a time for its newcomers. A timer that is forgotten here still fires.
+REMEMBERED_TIMERS = 64
 
 
 class Watchdog:
@@ -23,7 +29,7 @@ class Watchdog:
     `moved_at` gives the monotonic time of the latest progress. Asking for it spares resetting a timer for every token.
     """
 
-    __slots__ = ("_due", "_expired", "_held", "_limit", "_moved_at", "_silent_since", "_timer")
+    __slots__ = ("_company", "_due", "_expired", "_held", "_limit", "_moved_at", "_silent_since", "_timer")
 
     def __init__(self, limit: float, expired: Callable[[], None], moved_at: Callable[[], float] | None = None) -> None:
         self._limit = limit
@@ -32,19 +38,31 @@ class Watchdog:
         self._silent_since = monotonic()
         # How much of the present silence is ours.
         self._held = 0.0
+        # It has a timer of its own, or is in the company of those that share one.
+        self._timer: asyncio.Handle | None = None
+        self._company: set[Watchdog] | None = None
         self._look_in(limit / LOOKS_A_LIMIT, last=False)
 
     def stop(self) -> None:
-        self._timer.cancel()
+        if self._company:
+            self._company.discard(self)
+        if self._timer:
+            self._timer.cancel()
 
     def silent_seconds(self) -> float:
         """The present silence, less our own part in it."""
         return min(monotonic(), self._due) - self._silent_since - self._held
 
     def _look_in(self, seconds: float, last: bool) -> None:
-        seconds = max(seconds, SHORTEST_WAIT_SECONDS)
-        self._due = monotonic() + seconds
-        self._timer = asyncio.get_running_loop().call_later(seconds, self._look, last)
+        loop = asyncio.get_running_loop()
+        if seconds >= SHARED_TIMER_FROM_SECONDS:
+            self._due = (monotonic() + seconds) // 1
+            self._company = _looking_at(loop, self._due)
+            self._company.add(self)
+        else:
+            seconds = max(seconds, SHORTEST_WAIT_SECONDS)
+            self._due = monotonic() + seconds
+            self._timer = loop.call_later(seconds, self._look, last)
 
     def _look(self, last: bool) -> None:
         if self._moved_at and (moved_at := self._moved_at()) > self._silent_since:
@@ -58,3 +76,17 @@ class Watchdog:
             self._expired()
         else:
             self._look_in(LAST_LOOK_SECONDS, last=True)
+
+
+@lru_cache(maxsize=REMEMBERED_TIMERS)
+def _looking_at(loop: asyncio.AbstractEventLoop, second: float) -> set[Watchdog]:
+    """The watchdogs whose next look is at this monotonic time."""
+    company: set[Watchdog] = set()
+
+    def wake_all() -> None:
+        while company:
+            watchdog = company.pop()
+            watchdog._timer = loop.call_soon(watchdog._look, False)
+
+    loop.call_later(second - monotonic(), wake_all)
+    return company

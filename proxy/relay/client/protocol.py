@@ -13,7 +13,13 @@ from typing import Any, cast
 import httptools
 import uvicorn
 from starlette.types import ASGIApp, Message, Scope
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import (
+    HEADER_RE,
+    HEADER_VALUE_RE,
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 from uvicorn.server import ServerState
 
 from proxy.model import Headers
@@ -21,13 +27,20 @@ from proxy.relay import failures
 from proxy.relay.client.room import Room
 from proxy.relay.client.wire import Wire
 from proxy.relay.failures import Failure
-from proxy.relay.watchdog import LAST_LOOK_SECONDS, Watchdog
+from proxy.relay.upstream.answer import has_no_body
+from proxy.relay.watchdog import Watchdog
 from proxy.settings.schema import Settings
 
 LINK = "tokenpulse.link"
+LAST_CHUNK = b"0\r\n\r\n"
 
 # Several times the longest tokens and cookies in use.
 MAX_HEAD_BYTES = 128 * 1024
+# Reading pauses while more of a body than this waits. It is a little more than one read, so that an upload which is
+# sent on as fast as it comes is never paused.
+MAX_WAITING_BODY_BYTES = 256 * 1024
+# A read holds so few pieces of this size that each may be joined to what waits by copying both.
+LARGE_PIECE_BYTES = 64 * 1024
 # For a request's head to arrive, with the TLS handshake before it.
 HEAD_SECONDS = 60
 # When descriptors are short, a connection may be closed after this long between requests. Clients expect that.
@@ -91,6 +104,8 @@ class ClientLink:
         self._cycle = cycle
         self._wire = wire
         self._ends_at_close = False
+        # The answer's head, until the next write takes it along.
+        self._unsent_head = b""
 
     def watch(
         self, on_failure: Callable[[Failure], None], on_blocked: Callable[[bool], None], patience_seconds: float
@@ -121,7 +136,7 @@ class ClientLink:
         cycle = self._cycle
         body = bytes(cycle.body)
         cycle.body = bytearray()
-        # uvicorn stops reading after a large body, and would then not see the client leave.
+        # Reading stops after a large body, and we would then not see the client leave.
         cycle.flow.resume_reading()
         return body
 
@@ -142,10 +157,10 @@ class ClientLink:
         return self._cycle.response_started
 
     async def send(self, message: Message) -> None:
-        """ASGI's `send`, for the relay and our own paths alike."""
+        """ASGI's `send`, for our own paths."""
         cycle = self._cycle
         if not cycle.response_started:
-            self._choose_framing(message)
+            self._choose_framing(any(name.lower() == b"content-length" for name, _ in message.get("headers", ())))
         elif self._ends_at_close:
             # uvicorn knows only chunks and declared lengths, so each piece is declared as it comes.
             cycle.expected_content_length = len(message.get("body", b""))
@@ -154,24 +169,46 @@ class ClientLink:
                 self._wire.reset_if_closed(False)
         await RequestResponseCycle.send(cycle, cast(Any, message))
 
-    def _choose_framing(self, head: Message) -> None:
+    def _choose_framing(self, declares_length: bool) -> None:
         cycle = self._cycle
         # After an early answer, nobody can tell whether the next bytes are the body or another request.
         self._wire.input_pending |= cycle.more_body
         if cycle.more_body or self.room.crowded:
             cycle.keep_alive = False
         # HTTP/1.0 has no chunks (RFC 9112, section 6.1).
-        if cycle.scope["http_version"] == "1.0" and not _declares_length(head):
+        if cycle.scope["http_version"] == "1.0" and not declares_length:
             self._ends_at_close, cycle.chunked_encoding = True, False
             self._wire.reset_if_closed(True)
 
-    async def send_head(self, status: int, headers: Headers) -> None:
-        await self.send({"type": "http.response.start", "status": status, "headers": headers})
+    def begin(self, status: int, headers: Headers) -> None:
+        """The head leaves with the next write, which must follow at once. A `connection` header must say `close`."""
+        cycle = self._cycle
+        cycle.response_started, cycle.waiting_for_100_continue = True, False
+        names, values = zip(*headers, strict=True)
+        if HEADER_RE.search(b"".join(names)) or HEADER_VALUE_RE.search(b"".join(values)):
+            raise ValueError("a header that HTTP/1.1 cannot carry")
+        declares_length = b"content-length" in names
+        self._choose_framing(declares_length)
+        lines = list(map(b": ".join, headers))
+        if b"connection" in names:
+            cycle.keep_alive = False
+        elif not cycle.keep_alive:
+            lines.append(b"connection: close")
+        if not (declares_length or self._ends_at_close or has_no_body(cycle.scope["method"], status)):
+            cycle.chunked_encoding = True
+            lines.append(b"transfer-encoding: chunked")
+        self._unsent_head = b"%b%b\r\n\r\n" % (STATUS_LINE[status], b"\r\n".join(lines))
+
+    def flush_head(self) -> None:
+        """For a head with no body at hand."""
+        head, self._unsent_head = self._unsent_head, b""
+        if head and not self._cycle.disconnected:
+            self._wire.write(head)
 
     async def send_whole(self, status: int, headers: Headers, body: bytes) -> None:
-        await self.send_head(status, headers)
+        self.begin(status, headers)
         if self._cycle.scope["method"] != "HEAD":
-            self.write(body)
+            self.write_last(body)
         await self.end()
 
     def switch_protocols(self, headers: Headers) -> None:
@@ -182,16 +219,29 @@ class ClientLink:
     def write(self, chunk: bytes) -> None:
         """Send body bytes now, from a socket callback, without waking a task."""
         cycle, transport = self._cycle, self._wire.transport
+        if cycle.chunked_encoding:
+            chunk = b"%x\r\n%b\r\n" % (len(chunk), chunk)
+        if self._unsent_head:
+            chunk, self._unsent_head = self._unsent_head + chunk, b""
         if cycle.disconnected or transport.is_closing():
             self.undelivered = True
         else:
-            transport.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if cycle.chunked_encoding else chunk)
+            transport.write(chunk)
+
+    def write_last(self, chunk: bytes) -> None:
+        """The same, with the end of the body in the same write. `end` must still follow."""
+        if self._cycle.chunked_encoding:
+            # All the framing is then done.
+            self._cycle.chunked_encoding = False
+            chunk = b"%x\r\n%b\r\n%b" % (len(chunk), chunk, LAST_CHUNK)
+        self.write(chunk)
 
     async def end(self) -> None:
         """End the answer as whole. Returns when its last byte has left, or the client is gone."""
         cycle = self._cycle
+        self.flush_head()
         if cycle.chunked_encoding:
-            self._wire.write(b"0\r\n\r\n")
+            self._wire.write(LAST_CHUNK)
         await self._flush()
         if self._ends_at_close and not self.undelivered:
             self._wire.reset_if_closed(False)
@@ -215,11 +265,8 @@ class ClientLink:
         if self._cycle.more_body:
             self._wire.ignore_input()
         # The wire bounds this wait, by dropping a client that takes nothing.
-        await self._cycle.flow.drain()
-
-
-def _declares_length(head: Message) -> bool:
-    return any(name.lower() == b"content-length" for name, _ in head.get("headers", ()))
+        if self._cycle.flow.write_paused:
+            await self._cycle.flow.drain()
 
 
 async def _answer(cycle: RequestResponseCycle, app: Any) -> None:
@@ -246,6 +293,7 @@ class ClientProtocol(HttpToolsProtocol):
         # Bytes since the parser last finished a head or gave us any of a body.
         self._unparsed = 0
         self._head_watchdog: Watchdog | None = None
+        self._idle_watchdog: Watchdog | None = None
 
     # The connection.
 
@@ -270,7 +318,7 @@ class ClientProtocol(HttpToolsProtocol):
         if self.transport is not None:
             super().connection_lost(exc)
         self._stop_awaiting_head()
-        self._unset_keepalive_if_required()
+        self._stop_idling()
         if self._link and self._current:
             self._current.disconnected = True
             self._link.undelivered |= self.wire.blocked
@@ -289,9 +337,10 @@ class ClientProtocol(HttpToolsProtocol):
         else:
             self.wire.close()
 
-    def timeout_keep_alive_handler(self) -> None:
-        # If this process was held up, a request may be waiting unread. Reading it cancels this timer.
-        self.timeout_keep_alive_task = self.loop.call_later(LAST_LOOK_SECONDS, self.wire.close)
+    def _stop_idling(self) -> None:
+        if self._idle_watchdog:
+            self._idle_watchdog.stop()
+            self._idle_watchdog = None
 
     def _await_head(self) -> None:
         self._head_watchdog = self._head_watchdog or Watchdog(HEAD_SECONDS, self.wire.close)
@@ -306,10 +355,15 @@ class ClientProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._read_at = monotonic()
         self.dispensable_at = math.inf
-        self._unset_keepalive_if_required()
+        self._stop_idling()
         if self._link and self._link.upgrading:
             self.on_body(data)
-            return
+        else:
+            self._parse(data)
+        if (cycle := self.cycle) and cycle.more_body and len(cycle.body) > MAX_WAITING_BODY_BYTES:
+            self.flow.pause_reading()
+
+    def _parse(self, data: bytes) -> None:
         self._unparsed += len(data)
         try:
             self.parser.feed_data(data)
@@ -367,8 +421,20 @@ class ClientProtocol(HttpToolsProtocol):
             link_of(cast(Scope, self.scope)).upgrading, self.cycle.keep_alive = True, False
 
     def on_body(self, body: bytes) -> None:
+        """uvicorn's own copies every piece into a bytearray, from which it must be copied again."""
         self._unparsed = 0
-        super().on_body(body)
+        cycle = self.cycle
+        if cycle.response_complete:
+            return
+        if not cycle.body:
+            cycle.body = body  # type: ignore[assignment]
+        elif len(body) >= LARGE_PIECE_BYTES:
+            cycle.body = b"".join((cycle.body, body))  # type: ignore[assignment]
+        elif isinstance(cycle.body, bytearray):
+            cycle.body += body
+        else:
+            cycle.body = bytearray(cycle.body + body)
+        cycle.message_event.set()
 
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
@@ -396,7 +462,11 @@ class ClientProtocol(HttpToolsProtocol):
         if answered and not self.pipeline:
             self._forget_request(answered)
             self.dispensable_at = monotonic() + DISPENSABLE_IDLE_SECONDS
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.wire.is_closing():
+            self.flow.resume_reading()
+            self._idle_watchdog = Watchdog(self.timeout_keep_alive, self.wire.close)
 
     def _forget_request(self, cycle: RequestResponseCycle) -> None:
         # An idle connection would otherwise hold its last request's credentials and unread body.

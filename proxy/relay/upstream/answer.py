@@ -14,11 +14,14 @@ from proxy.relay.upstream.pool import Pool
 from proxy.relay.upstream.wire import Wire
 
 FINAL_STATUSES = range(200, 600)
+# Python 3.11 is slow to look up a member of an enumeration, so these are plain numbers.
+SWITCHING_PROTOCOLS = HTTPStatus.SWITCHING_PROTOCOLS.value
+STATUSES_WITHOUT_BODY = (HTTPStatus.NO_CONTENT.value, HTTPStatus.NOT_MODIFIED.value)
 
 
 def has_no_body(method: str, status: int) -> bool:
     """Whatever its headers say of a length."""
-    return method == "HEAD" or status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
+    return method == "HEAD" or status in STATUSES_WITHOUT_BODY
 
 
 class Connection(Protocol):
@@ -54,6 +57,7 @@ class Answer:
         self._error: Failure | Exception | None = None
         self._changed = asyncio.Event()
         self._sink: ChunkSink | None = None
+        self._last_sink: ChunkSink | None = None
         self._paused = False
         self._closed = False
         # Chunks wait here, with their times, while the relay sends the head on.
@@ -66,6 +70,10 @@ class Answer:
     async def head(self) -> None:
         while not self.status:
             await self._next_change()
+
+    @property
+    def body_at_hand(self) -> bool:
+        return bool(self._early)
 
     async def preview(self, max_bytes: int) -> bytes | None:
         body, seen = bytearray(), 0
@@ -80,11 +88,14 @@ class Answer:
             self._connection.set_flowing(True)
             await self._changed.wait()
 
-    async def push_to(self, sink: ChunkSink) -> None:
-        self._sink = sink
+    async def push_to(self, sink: ChunkSink, last_sink: ChunkSink | None = None) -> None:
+        self._sink, self._last_sink = sink, last_sink
         early, self._early = self._early, []
+        last = early.pop() if early and self.complete else None
         for chunk, at in early:
             sink(chunk, at)
+        if last:
+            (last_sink or sink)(*last)
         while True:
             if self._held and not self._paused:
                 # It counts as read now, like bytes that waited in the socket: the pause is no gap of the upstream's.
@@ -116,10 +127,10 @@ class Answer:
         self._closed = True
         if self._upload:
             self._upload.cancel()
-        self._sink = self._on_sent = self._upload = self._error = None
+        self._sink = self._last_sink = self._on_sent = self._upload = self._error = None
         connection = self._connection
         reusable = connection.finish()
-        if self.status == HTTPStatus.SWITCHING_PROTOCOLS:
+        if self.status == SWITCHING_PROTOCOLS:
             connection.wire.close_politely()
         elif reusable and self.complete and self.request_is_sent and connection.wire.open:
             connection.set_flowing(True)
@@ -159,8 +170,10 @@ class Answer:
         if self._error:
             return
         if self._sink is None:
+            # The relay nearly always comes for the first chunk before a second, and a pause costs two system calls.
+            if self._early:
+                self._connection.set_flowing(False)
             self._early.append((chunk, at))
-            self._connection.set_flowing(False)
             self._changed.set()
         elif self._paused or self._held:
             self._held += chunk
@@ -170,6 +183,10 @@ class Answer:
             except Exception as error:
                 # Left to the read callback, our own fault would look like a broken connection.
                 self.fail(error)
+
+    def next_is_last(self) -> None:
+        """The answer's end has been read, and at most one more chunk will be delivered before `end`."""
+        self._sink = self._last_sink or self._sink
 
     def end(self) -> None:
         if not self._error:

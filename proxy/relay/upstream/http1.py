@@ -7,7 +7,7 @@ from http import HTTPStatus
 import httptools
 
 from proxy.model import Headers
-from proxy.relay.upstream.answer import FINAL_STATUSES, Answer, has_no_body
+from proxy.relay.upstream.answer import FINAL_STATUSES, SWITCHING_PROTOCOLS, Answer, has_no_body
 from proxy.relay.upstream.failures import EGRESS_PROXY, UPSTREAM, egress_wants_credentials
 from proxy.relay.upstream.interface import UpstreamRequest
 from proxy.relay.upstream.wire import Ending, Wire
@@ -20,7 +20,7 @@ LAST_CHUNK = b"0\r\n\r\n"
 
 def request_head(method: str, target: bytes, headers: Headers) -> bytes:
     line = b"%b %b HTTP/1.1" % (method.encode(), target)
-    return b"\r\n".join([line, *(b"%b: %b" % header for header in headers), b"\r\n"])
+    return b"\r\n".join([line, *map(b": ".join, headers), b"\r\n"])
 
 
 def _as_chunk(data: bytes) -> bytes:
@@ -50,7 +50,7 @@ class Http1Connection:
         if self.forwarding:
             target, headers = self.forwarding.origin + target, headers + self.forwarding.authorization
         head = request_head(request.method, target, headers)
-        chunked = any(name == b"transfer-encoding" for name, _ in headers)
+        chunked = b"transfer-encoding" in dict(headers)
         if isinstance(request.body, bytes):
             self.wire.write(head + (_as_chunk(request.body) + LAST_CHUNK if chunked else request.body))
             answer.request_sent()
@@ -112,7 +112,6 @@ class _AnswerReader:
         self._pieces: list[bytes] = []
         self._read_at = 0.0
         self._bytes_without_body = 0
-        self._ends_at_close = False
         self._switched = False
         self._whole = False
 
@@ -133,6 +132,8 @@ class _AnswerReader:
             chunk = b"".join(pieces)
             pieces.clear()
             self._bytes_without_body = 0
+            if self._whole:
+                answer.next_is_last()
             answer.deliver(chunk, at)
         else:
             self._bytes_without_body += len(data)
@@ -143,7 +144,7 @@ class _AnswerReader:
 
     def ended(self, ending: Ending) -> None:
         # A WebSocket has a goodbye of its own, so it needs no confirmation from TLS.
-        if (self._ends_at_close and ending is Ending.CLOSED) or (self._switched and ending is not Ending.BROKEN):
+        if (ending is Ending.CLOSED and self._ends_at_close()) or (self._switched and ending is not Ending.BROKEN):
             self._answer.end()
         else:
             self._answer.break_off()
@@ -152,10 +153,16 @@ class _AnswerReader:
         # The parser points back here, and the cycle would keep the call until the next collection.
         del self._parser
 
+    def _ends_at_close(self) -> bool:
+        return bool(self._answer.status) and not any(
+            name == b"content-length" or (name == b"transfer-encoding" and value.lower().endswith(b"chunked"))
+            for name, value in self._answer.headers
+        )
+
     def _switch(self, rest: bytes) -> bool:
         self._switched = self._may_switch and not self._answer.status
         if self._switched:
-            self._answer.begin(HTTPStatus.SWITCHING_PROTOCOLS.value, self._headers, self._read_at)
+            self._answer.begin(SWITCHING_PROTOCOLS, self._headers, self._read_at)
             if rest:
                 self._pieces.append(rest)
         return self._switched
@@ -174,7 +181,7 @@ class _AnswerReader:
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
-        if status == HTTPStatus.SWITCHING_PROTOCOLS:
+        if status == SWITCHING_PROTOCOLS:
             if self._may_switch and self._parser.should_upgrade():
                 return
         elif status in INTERIM_STATUSES:
@@ -182,16 +189,12 @@ class _AnswerReader:
         if status not in FINAL_STATUSES:
             self._answer.fail(self._connection.party.invalid_status())
             raise _Unacceptable
-        if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED and self._connection.forwarding:
+        if self._connection.forwarding and status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
             self._answer.fail(egress_wants_credentials(f"it answered {status}"))
             raise _Unacceptable
         # A connection that was opened for a WebSocket may differ from the route's others.
         self.keep_alive = self._parser.should_keep_alive() and not self._may_switch
         self._whole = has_no_body(self._method, status)
-        self._ends_at_close = not any(
-            name == b"content-length" or (name == b"transfer-encoding" and value.lower().endswith(b"chunked"))
-            for name, value in self._headers
-        )
         self._answer.begin(status, self._headers, self._read_at)
 
     def on_body(self, body: bytes) -> None:

@@ -207,6 +207,8 @@ class Http2Connection:
         return False
 
     def _pass_on(self, stream: _Stream, chunk: bytes, at: float, ended: bool) -> None:
+        if ended:
+            stream.answer.next_is_last()
         if chunk:
             stream.answer.deliver(chunk, at)
         # A reset after the declared length only tells us to stop uploading.

@@ -1,17 +1,16 @@
 """What the relay needs of an upstream, whatever protocol or egress proxy lies between them."""
 
 from collections.abc import AsyncIterable, Callable
-from dataclasses import dataclass
 from typing import Protocol
 
-from proxy.model import Headers
+from proxy.model import Headers, immutable
 from proxy.relay.failures import Failure
 
 # Takes a chunk of the answer and the monotonic time at which it was read.
 ChunkSink = Callable[[bytes, float], None]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class UpstreamRequest:
     method: str
     # The path and query, exactly as they are to be sent.
@@ -51,11 +50,18 @@ class UpstreamAnswer(Protocol):
     headers: Headers
     headers_at: float
 
+    @property
+    def body_at_hand(self) -> bool:
+        """Some of the body came with the head, and `push_to` will give it without waiting."""
+
     async def preview(self, max_bytes: int) -> bytes | None:
         """Waits for the whole body, or returns None once it is larger or breaks. `push_to` still gives all of it."""
 
-    async def push_to(self, sink: ChunkSink) -> None:
-        """Returns at the body's clean end. Raises UpstreamError if it breaks."""
+    async def push_to(self, sink: ChunkSink, last_sink: ChunkSink | None = None) -> None:
+        """Returns at the body's clean end. Raises UpstreamError if it breaks.
+
+        A last chunk that came together with that end may go to `last_sink` instead.
+        """
 
     async def send(self, chunk: bytes) -> None:
         """Write to the upstream after a 101. Never raises: `push_to` reports a broken connection."""
