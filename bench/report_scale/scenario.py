@@ -16,7 +16,7 @@ import orjson
 import psutil
 
 from bench.common.machine import describe_machine
-from proxy.model import Buffering, Cache, Call, Cause, Cost, Gaps, Outcome, Timing, Usage
+from proxy.model import Buffering, Cache, Call, Cause, Cost, Gaps, Layout, Outcome, Part, Timing, Usage
 
 START = 1_800_000_000.0
 MODELS = ("gpt-4o", "gpt-4o-mini", "claude-sonnet-4-6", "llama-3.3-70b")
@@ -66,15 +66,22 @@ def _children_cpu_seconds() -> float:
 
 def calls(count: int, routes: int = 1, models: int = len(MODELS), seed: int = 0, slower: float = 1.0) -> Iterator[Call]:
     """Around 0.4 s of queue, 1.1 s of prefill for 6,000 tokens, and 400 tokens at 12 ms. Sessions have eight calls."""
-    random = Random(seed)
+    random, call_id = Random(seed), None
     for index in range(count):
         session, turn = divmod(index, 8)
+        previous, call_id = call_id if turn else None, f"{random.getrandbits(96):024x}"
+        model = MODELS[session // routes % models]
         about = {
-            "id": f"{random.getrandbits(96):024x}",
+            "id": call_id,
             "started_at": datetime.fromtimestamp(START + session * 2 + turn * 9, UTC).isoformat(),
             "route": f"route-{session % routes}",
-            "model": MODELS[session // routes % models],
+            "model": model,
+            "served_model": f"{model}-2026-08-06",
             "session": f"session-{session}",
+            "run": f"session-{session}",
+            "continues": previous,
+            "prompt_kind": f"{session % routes:024x}",
+            "max_output_tokens": 4096,
             "dialect": "openai-chat",
             "generation": True,
             "streamed": True,
@@ -86,16 +93,24 @@ def calls(count: int, routes: int = 1, models: int = len(MODELS), seed: int = 0,
         if random.random() < 0.02:
             yield Call(**about, status=429, outcome=Outcome.HTTP_ERROR, timing=Timing(duration_seconds=0.08))
         else:
-            yield Call(**about, status=200, **answer(random, slower))
+            yield Call(**about, status=200, **answer(random, slower, previous))
 
 
-def answer(random: Random, slower: float) -> dict:
+def answer(random: Random, slower: float, follows: str | None = None) -> dict:
     uncached, output = int(6000 * random.lognormvariate(0, 0.3)), 2 + int(400 * random.lognormvariate(0, 0.3))
     hit = random.random() < 0.6
     first = round(slower * (0.4 * random.lognormvariate(0, 0.2) + uncached * 1.1 / 6000), 6)
     per_token = round(slower * 0.012 * random.lognormvariate(0, 0.05), 6)
     last = round(first + per_token * (output - 1), 6)
     edges = [int((first + (last - first) * span / SPANS) * 1e4) / 1e4 for span in range(SPANS + 1)]
+    cached = 2048 * hit
+    compared = {
+        "repeat": False,
+        "cached_tokens": cached,
+        "follows": follows,
+        "shared_tokens": cached if follows else None,
+        "estimated_layout": Layout(((Part.TOOLS, 600), (Part.INSTRUCTIONS, 400), (Part.MESSAGES, uncached + cached - 1000))),
+    }
     return {
         "stalled": False,
         "timing": Timing(
@@ -107,12 +122,13 @@ def answer(random: Random, slower: float) -> dict:
             last_token_seconds=last,
             per_output_token_seconds=per_token,
             longest_gap_seconds=4 * per_token,
+            tool_wait_seconds=0.0,
             duration_seconds=last,
         ),
-        "usage": Usage(uncached + 2048 * hit, 2048 * hit, None, output, 0),
+        "usage": Usage(uncached + cached, cached, None, output, 0),
         "buffering": Buffering("streamed", events=output, bursts=output, largest_burst_share=0.01),
-        "cache": Cache("hit", repeat=False) if hit else Cache("cold", Cause.FIRST_SEEN, repeat=False),
-        "cost": Cost(round((uncached * 2.5 + 2048 * hit * 1.25 + output * 10) / 1e6, 9)),
+        "cache": Cache("hit", **compared) if hit else Cache("cold", Cause.FIRST_SEEN, **compared),
+        "cost": Cost(round((uncached * 2.5 + cached * 1.25 + output * 10) / 1e6, 9)),
         "gaps": Gaps(output - 1, round(last - first, 6), {"0.01": output // 4, "0.025": output - 1 - output // 4}),
         "timeline": tuple((edges[span], edges[span + 1], output // SPANS) for span in range(SPANS)),
     }
