@@ -109,7 +109,9 @@ def answer(random: Random, slower: float, follows: str | None = None) -> dict:
         "cached_tokens": cached,
         "follows": follows,
         "shared_tokens": cached if follows else None,
-        "estimated_layout": Layout(((Part.TOOLS, 600), (Part.INSTRUCTIONS, 400), (Part.MESSAGES, uncached + cached - 1000))),
+        "estimated_layout": Layout(
+            ((Part.TOOLS, 600), (Part.INSTRUCTIONS, 400), (Part.MESSAGES, uncached + cached - 1000))
+        ),
     }
     return {
         "stalled": False,

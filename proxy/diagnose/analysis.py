@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
 import msgspec
 
 from proxy.diagnose.figures import Figures, figures_of
 from proxy.diagnose.findings import with_best_advice
+from proxy.diagnose.findings.evidence import evidence_of
 from proxy.diagnose.findings.finding import Json, ranked
 from proxy.diagnose.findings.watch import MOST_RESOLVED
 from proxy.diagnose.group import MAX_GROUPS, MAX_ROUTE_CHARACTERS, Group, GroupKey, usable_start
+from proxy.diagnose.money.charge import charge_of
 from proxy.diagnose.money.spending import Spending
 from proxy.diagnose.narrowing import within
 from proxy.diagnose.record import Record
@@ -21,7 +24,7 @@ from proxy.diagnose.selection import Selection
 from proxy.diagnose.summary import summarise
 from proxy.diagnose.tails import tail_findings
 from proxy.diagnose.unmeasured import unmeasured
-from proxy.diagnose.watching import WatchAfterSorting, WatchWhileReading
+from proxy.diagnose.watching import start_watching
 from proxy.dialects.fields import name
 from proxy.model import DEFAULT_FIRST_TOKEN_TARGET_SECONDS, OTHER, Hanging, Steps
 
@@ -80,7 +83,7 @@ class Analysis:
         # What its calls were selected by, which the way to a finding's calls must repeat.
         self.selection = Selection()
         self._runs = Runs()
-        self._watching = (WatchWhileReading if in_order else WatchAfterSorting)(target_seconds)
+        self._watching = start_watching(target_seconds, in_order)
         self._taken_findings: FindingsAt | None = None
 
     @property
@@ -103,23 +106,33 @@ class Analysis:
         """False, with nothing changed, if the record's start is not a time, or its outcome is not one that we know."""
         if (started_at := usable_start(record)) is None:
             return False
-        key = self._key(record)
-        if (group := self.groups.get(key)) is None:
-            key = self._within_cap(key)
-            group = self.groups.setdefault(key, Group())
-        figures = figures_of(record)
-        group.add(record, started_at, figures, self.target_seconds)
-        self._runs.add(record, key, started_at, figures)
-        self.add_to_findings(record, started_at, figures)
+        self.add_all([record], [started_at])
         return True
+
+    def add_all(self, records: Sequence[Record], starts: Sequence[float]) -> list[Figures]:
+        """Takes each record with its `usable_start`, and gives their figures.
+
+        Each stage takes all the calls before the next begins, as a processor runs short loops faster than a long one.
+        """
+        figures = list(map(figures_of, records))
+        charges = list(map(charge_of, records))
+        keys = list(map(self._admit, records))
+        calls = list(zip(records, keys, starts, figures, charges, strict=True))
+        for record, key, started_at, its_figures, charge in calls:
+            self.groups[key].add(record, started_at, its_figures, charge, self.target_seconds)
+        for record, key, started_at, its_figures, charge in calls:
+            self._runs.add(record, key, started_at, its_figures, charge)
+        if self._taken_findings is None:
+            self._watching.add(list(map(evidence_of, records, starts, figures, repeat(self.target_seconds))))
+        return figures
 
     def add_to_runs(self, record: Record, started_at: float) -> None:
         """For a call that the groups already count."""
-        self._runs.add(record, self._key(record), started_at, figures_of(record))
+        self._runs.add(record, self._key(record), started_at, figures_of(record), charge_of(record))
 
-    def add_to_findings(self, record: Record, started_at: float, figures: Figures | None = None) -> None:
+    def add_to_findings(self, record: Record, started_at: float) -> None:
         if self._taken_findings is None:
-            self._watching.add(record, started_at, figures)
+            self._watching.add([evidence_of(record, started_at, figures_of(record), self.target_seconds)])
 
     def skip_findings(self) -> None:
         """For calls that are only compared with."""
@@ -164,12 +177,19 @@ class Analysis:
     def _watched(self, now: float | None, hanging: Sequence[Hanging]) -> Steps[list[Json]]:
         if self._taken_findings:
             return self._taken_findings(now, hanging)
-        watch = yield from self._watching.finish()
-        return watch.findings(now, hanging)
+        return (yield from self._watching.findings(now, hanging))
 
     def _key(self, record: Record) -> GroupKey:
         by = self.by and name(getattr(record, self.by))
         return _shared_key(record.route[:MAX_ROUTE_CHARACTERS], name(record.model), by)
+
+    def _admit(self, record: Record) -> GroupKey:
+        """The key of the call's group, which is begun if need be."""
+        key = self._key(record)
+        if key not in self.groups:
+            key = self._within_cap(key)
+            self.groups.setdefault(key, Group())
+        return key
 
     def _within_cap(self, new: GroupKey) -> GroupKey:
         if len(self.groups) < MAX_GROUPS:

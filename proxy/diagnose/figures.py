@@ -141,7 +141,7 @@ def figures_of(record: Record) -> Figures:
     uncached_tokens = None
     if input_tokens is not None and cached is not None:
         uncached_tokens = input_tokens - cached if input_tokens > cached else 0.0
-    return Figures(
+    values = (
         timing.first_token_seconds,
         timing.first_text_seconds,
         duration,
@@ -159,6 +159,8 @@ def figures_of(record: Record) -> Figures:
         usage.reasoning_tokens,
         record.in_flight,
     )
+    # `Figures(*values)`, in a third of the time.
+    return tuple.__new__(Figures, values)
 
 
 def _phases(

@@ -15,7 +15,7 @@ from proxy.diagnose.figures import (
     stalled,
     start_time,
 )
-from proxy.diagnose.money.charge import Charge, charge_of
+from proxy.diagnose.money.charge import Charge
 from proxy.diagnose.money.spending import Spending
 from proxy.diagnose.record import Buffering, Cache, Record
 from proxy.diagnose.statistics import median, percentiles, share
@@ -32,6 +32,8 @@ MAX_ROUTE_CHARACTERS = 200
 # new routes share one too.
 MAX_GROUPS = 1000
 _OUTCOMES = frozenset(Outcome)
+# Looking up an enum's member takes as long as several tallies.
+_TRUNCATED = Outcome.TRUNCATED
 _CAUSES = frozenset(Cause)
 _NO_BUFFERING = Buffering()
 _NO_CACHE = Cache()
@@ -181,12 +183,11 @@ class Counts:
     def cache_fault(self, cause: str) -> Fault:
         return self.cache_faults.setdefault(cause, Fault())
 
-    def count(self, record: Record, figures: Figures, target_seconds: float | None) -> None:
+    def count(self, record: Record, figures: Figures, charge: Charge | None, target_seconds: float | None) -> None:
         """`target_seconds` takes the place of the record's own first-token target."""
         self._tally_outcome(record, figures)
         self._tally_targets(record, target_seconds)
         self._tally_stream(record)
-        charge = charge_of(record)
         self.spending.add(charge)
         self._tally_cache(record, figures, charge)
 
@@ -199,11 +200,14 @@ class Counts:
             tallies.retries += 1
         if record.outcome in COMPLETED and record.is_generation:
             tallies.completed += 1
-            tallies.truncated += record.outcome == Outcome.TRUNCATED
-            tallies.not_streamed += not (record.streamed or record.stream_requested)
+            if record.outcome == _TRUNCATED:
+                tallies.truncated += 1
+            if not (record.streamed or record.stream_requested):
+                tallies.not_streamed += 1
             if record.shed != "reading":
                 tallies.read_answers += 1
-                tallies.no_usage += figures.input_tokens is None
+                if figures.input_tokens is None:
+                    tallies.no_usage += 1
         if record.shed:
             tallies.unread += record.shed == "reading"
             tallies.uncompared += record.shed == "comparison"
@@ -256,10 +260,12 @@ class Group(Counts):
     def cost(self) -> dict[str, Any]:
         return self.spending.as_json(len(self))
 
-    def add(self, record: Record, started_at: float, figures: Figures, target_seconds: float | None) -> None:
+    def add(
+        self, record: Record, started_at: float, figures: Figures, charge: Charge | None, target_seconds: float | None
+    ) -> None:
         self.start_times.append(started_at)
         self.figures.add(figures)
-        self.count(record, figures, target_seconds)
+        self.count(record, figures, charge, target_seconds)
 
     def percentiles(self, timing: str) -> Percentiles:
         return percentiles(self.figures.known(timing))
@@ -267,7 +273,7 @@ class Group(Counts):
     def breakdown(self, name: str) -> dict[str, Percentiles]:
         """The provider's first-token time, in each bin that has a call."""
         figure, edges, labels = BREAKDOWNS[name]
-        bins = [array("f") for _ in labels]
+        bins: list[list[float]] = [[] for _ in labels]
         for wait, value in zip(self.figures.column("provider_first_token"), self.figures.column(figure), strict=True):
             if not (isnan(wait) or isnan(value)):
                 bins[bisect_right(edges, value)].append(wait)
@@ -283,9 +289,9 @@ class Group(Counts):
             if waits
         ]
 
-    def by_period(self, figure: str) -> list["array[float]"]:
+    def by_period(self, figure: str) -> list[list[float]]:
         """Its value for each call, NaN included, in PERIODS equal stretches of time."""
-        periods = [array("f") for _ in range(PERIODS)]
+        periods: list[list[float]] = [[] for _ in range(PERIODS)]
         for period, value in zip(self._period_of_each_call(), self.figures.column(figure), strict=True):
             periods[period].append(value)
         return periods

@@ -15,6 +15,7 @@ from proxy.diagnose.figures import Figures
 from proxy.diagnose.group import BREAKDOWNS, TIMINGS, Counts, Tallies
 from proxy.diagnose.histogram import Histogram, bucket_of
 from proxy.diagnose.marks import Marks
+from proxy.diagnose.money.charge import charge_of
 from proxy.diagnose.record import Record
 from proxy.diagnose.sample import Sample
 
@@ -35,7 +36,7 @@ class Summary(Counts):
 
     def add(self, record: Record, started_at: float, figures: Figures) -> None:
         self.calls += 1
-        self.count(record, figures, target_seconds=None)
+        self.count(record, figures, charge_of(record), target_seconds=None)
         self.marks.add(record, started_at)
         self.sample.add(record, started_at, figures)
         for name, index in _HISTOGRAMS:
@@ -66,7 +67,8 @@ class Summary(Counts):
         return msgspec.json.encode(self).decode()
 
     def _count_in(self, name: str, bucket: int) -> None:
-        counts = self.histograms.setdefault(name, {})
+        if (counts := self.histograms.get(name)) is None:
+            counts = self.histograms[name] = {}
         counts[bucket] = counts.get(bucket, 0) + 1
 
 

@@ -76,42 +76,44 @@ class Cost(_Part):
 
 
 class Record(_Part):
+    """The optional fields are in the order of `model.Call`, as the decoder looks for a key after the last it found."""
+
     format: ThisFormat
     route: str
     outcome: str
     started_at: str
     timing: Timing
-    usage: Usage | None = None
-    server: ServerTiming | None = None
-    buffering: Buffering | None = None
-    cache: Cache | NotAnObject = None
-    cost: Cost | NotAnObject = None
-    targets: Targets | None = None
-    in_flight: Figure = None
-    # Unset in a record written before the field existed; null where the recorder could not tell.
-    stalled: bool | UnsetType | None = UNSET
-    generation: object = UNSET
     id: object = None
+    tag: object = None
+    session: object = None
+    release: object = None
+    run: object = None
+    # Unset in a record written before the field existed; null where the recorder could not tell.
+    continues: object = UNSET
+    prompt_kind: object = None
+    dialect: object = None
+    generation: object = UNSET
     model: object = None
     served_model: object = None
     upstream: object = None
     upstream_reason: object = None
-    tag: object = None
-    release: object = None
-    run: object = None
-    continues: object = UNSET
-    prompt_kind: object = None
-    error: object = None
-    session: object = None
-    trace_id: object = None
-    dialect: object = None
-    status: object = None
-    attempt: object = None
     streamed: object = None
     stream_requested: object = None
+    status: object = None
+    error: object = None
+    in_flight: Figure = None
+    attempt: object = None
+    trace_id: object = None
     reasoning: object = None
-    shed: object = None
+    stalled: bool | UnsetType | None = UNSET
     observer_errors: object = None
+    shed: object = None
+    targets: Targets | None = None
+    server: ServerTiming | None = None
+    usage: Usage | None = None
+    buffering: Buffering | None = None
+    cache: Cache | NotAnObject = None
+    cost: Cost | NotAnObject = None
 
     @property
     def is_generation(self) -> bool:

@@ -1,7 +1,7 @@
 """One group's part of the report."""
 
-from array import array
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 from proxy.diagnose.advice import advise
@@ -83,6 +83,6 @@ def _sentence(parts: Split) -> str:
 
 
 def _growth(group: Group) -> float | None:
-    sizes = array("f", (size for period in group.by_period("input_tokens") for size in known(period)))
+    sizes = known(chain.from_iterable(group.by_period("input_tokens")))
     early, late = map(median, outer_quarters(sizes))
     return rounded(late / early, 3) if early and late and len(sizes) >= MIN_GROWTH_CALLS else None

@@ -12,6 +12,7 @@ from proxy.diagnose.figures import figures_of
 from proxy.diagnose.group import Counts, Tallies
 from proxy.diagnose.histogram import Histogram
 from proxy.diagnose.marks import Marks
+from proxy.diagnose.money.charge import charge_of
 from proxy.diagnose.money.spending import Spending
 from proxy.diagnose.record import Record
 from proxy.diagnose.statistics import MICROSECOND_DIGITS, rounded, share
@@ -60,7 +61,7 @@ class Totals:
     def add(self, record: Record, started_at: float, figures: Sequence[str]) -> None:
         own = figures_of(record)
         self.calls += 1
-        Counts(self.tallies, self.spending).count(record, own, target_seconds=None)
+        Counts(self.tallies, self.spending).count(record, own, charge_of(record), target_seconds=None)
         self.marks.add(record, started_at)
         for name in figures:
             if (value := getattr(own, name)) is not None:

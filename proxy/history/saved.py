@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
-from proxy.diagnose.time_order import place_of
+from proxy.diagnose.findings.evidence import place_of
 from proxy.errors import CannotRun
 from proxy.history import calls, storing
 from proxy.history.database import open_for_reading, store_at

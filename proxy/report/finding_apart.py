@@ -1,69 +1,160 @@
-"""A long log's findings, from a second process that reads it too. They take as long as the rest of the report."""
+"""A long log's findings, from a second process.
+
+The first process reads the log and counts each call. The second puts the calls' evidence in order and watches it.
+That is the lighter half, so whenever the second is about to run out of work, it is sent the lines and makes their
+evidence itself. It ends when its input does, and so outlives nobody.
+"""
 
 import gc
-import multiprocessing
 import os
-import signal
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stderr, suppress
-from io import StringIO
-from multiprocessing.connection import Connection
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import repeat
+from typing import IO, cast
 
-from proxy.diagnose.analysis import FindingsAt
+from proxy.diagnose.figures import Figures, figures_of
+from proxy.diagnose.findings.evidence import Evidence, decode_evidence, encode_evidence, evidence_of
 from proxy.diagnose.findings.finding import Json
-from proxy.diagnose.group import usable_start
-from proxy.diagnose.record import read_record
-from proxy.diagnose.selection import Selection
-from proxy.diagnose.watching import OutOfOrder, WatchAfterSorting, WatchWhileReading
+from proxy.diagnose.record import Record, read_record
+from proxy.diagnose.watching import OutOfOrder, start_watching
 from proxy.errors import CannotRun
 from proxy.model import run_steps
-from proxy.report.sources import lines_of, shown
 
-# Some 30,000 calls, whose findings take longer than a process takes to start.
-MIN_BYTES = 64 * 2**20
+# The findings of fewer calls take less time than a process takes to start.
+MIN_CALLS = 8000
+# With this many batches waiting, either process may pause for a tenth of a second without holding up the other.
+FEW_BATCHES = 8
+MOST_BATCHES = 32
+
+# Encoded evidence, or the lines of records and their starts.
+_Batch = bytes | tuple[Sequence[bytes], Sequence[float]]
 
 
-def is_worth_a_process(path: str) -> bool:
-    return os.path.getsize(path) >= MIN_BYTES and (os.cpu_count() or 1) > 1
+def has_a_second_core() -> bool:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return (cores or 1) > 1
 
 
-@contextmanager
-def finding_apart(path: str, selection: Selection, target_seconds: float | None) -> Iterator[FindingsAt]:
-    """Gives the function that returns the findings, which are there once the block has ended without an error."""
-    context, findings = multiprocessing.get_context("spawn"), list[Json]()
-    ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_send_findings, args=(theirs, path, selection, target_seconds, gc.get_threshold()))
-    process.start()
-    theirs.close()
+class WatchApart:
+    """Add every call, and then `finish`. Either may raise OutOfOrder. Whatever happens, `close`."""
+
+    def __init__(self, target_seconds: float | None, in_order: bool) -> None:
+        self._target_seconds, self._in_order = target_seconds, in_order
+        self._first_calls: list[Evidence] = []
+        self._helper: _Helper | None = None
+
+    def add(
+        self, lines: Sequence[bytes], records: Sequence[Record], starts: Sequence[float], figures: Sequence[Figures]
+    ) -> None:
+        if self._helper and self._helper.is_short_of_work:
+            self._helper.send((lines, starts))
+            return
+        calls = list(map(evidence_of, records, starts, figures, repeat(self._target_seconds)))
+        if self._helper:
+            self._helper.send(encode_evidence(calls))
+            return
+        self._first_calls += calls
+        if len(self._first_calls) >= MIN_CALLS:
+            self._helper = _Helper()
+            self._helper.send((self._target_seconds, self._in_order, gc.get_threshold()))
+            self._helper.send(encode_evidence(self._first_calls))
+            self._first_calls = []
+
+    def finish(self) -> list[Json]:
+        if self._helper:
+            return self._helper.finish()
+        watching = start_watching(self._target_seconds, self._in_order)
+        watching.add(self._first_calls)
+        return run_steps(watching.findings(None, ()))
+
+    def close(self) -> None:
+        if self._helper:
+            self._helper.close()
+
+
+class _Helper:
+    """The second process, as the first sees it. It is sent the options, each batch and None, and answers once."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            # It imports from where this process does, and not from the current folder.
+            [sys.executable, "-P", "-m", __name__],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # Ctrl+C is for the first process to answer.
+            process_group=0,
+        )
+        self._input, self._output = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        # A pipe holds less than one batch, so a thread does the waiting.
+        self._writer = ThreadPoolExecutor(max_workers=1)
+        self._waiting: deque[Future[None]] = deque()
+
+    @property
+    def is_short_of_work(self) -> bool:
+        return len(self._waiting) < FEW_BATCHES
+
+    def send(self, message: object) -> None:
+        waiting = self._waiting
+        waiting.append(self._writer.submit(self._write, message))
+        while waiting and (waiting[0].done() or len(waiting) > MOST_BATCHES):
+            if waiting.popleft().exception():
+                # It has stopped reading, and its answer says why.
+                self._answer()
+
+    def finish(self) -> list[Json]:
+        self.send(None)
+        return self._answer()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._writer.shutdown(cancel_futures=True)
+        with suppress(BrokenPipeError):
+            self._input.close()
+        self._output.close()
+        self._process.wait()
+
+    def _write(self, message: object) -> None:
+        self._input.write(pickle.dumps(message))
+        self._input.flush()
+
+    def _answer(self) -> list[Json]:
+        try:
+            answer: list[Json] | OutOfOrder = pickle.load(self._output)
+        except (EOFError, pickle.UnpicklingError):
+            raise CannotRun("the process that was looking for findings ended early") from None
+        if isinstance(answer, OutOfOrder):
+            raise answer
+        return answer
+
+
+def _evidence_in(batch: _Batch, target_seconds: float | None) -> list[Evidence]:
+    if isinstance(batch, bytes):
+        return decode_evidence(batch)
+    lines, starts = batch
+    # The first process sends only lines that it could read.
+    records = cast(list[Record], list(map(read_record, lines)))
+    return list(map(evidence_of, records, starts, list(map(figures_of, records)), repeat(target_seconds)))
+
+
+def _watch(messages: IO[bytes]) -> list[Json] | OutOfOrder:
+    target_seconds, in_order, collection_thresholds = pickle.load(messages)
+    gc.set_threshold(*collection_thresholds)
+    watching = start_watching(target_seconds, in_order)
     try:
-        yield lambda now, hanging: findings
-        try:
-            findings += ours.recv()
-        except EOFError:
-            raise CannotRun(f"the process that was reading {shown(path)} for findings ended early") from None
-    finally:
-        process.kill()
-        process.join()
+        while (batch := pickle.load(messages)) is not None:
+            watching.add(_evidence_in(batch, target_seconds))
+    except OutOfOrder as error:
+        return error
+    return run_steps(watching.findings(None, ()))
 
 
-def _send_findings(
-    pipe: Connection, path: str, selection: Selection, target_seconds: float | None, thresholds: tuple[int, int, int]
-) -> None:
-    gc.set_threshold(*thresholds)
-    # The first process shows the progress, reports a log that cannot be read, and answers Ctrl+C.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with redirect_stderr(StringIO()), suppress(CannotRun, BrokenPipeError):
-        try:
-            pipe.send(_findings(path, selection, WatchWhileReading(target_seconds)))
-        except OutOfOrder:
-            pipe.send(_findings(path, selection, WatchAfterSorting(target_seconds)))
-
-
-def _findings(path: str, selection: Selection, watching: WatchWhileReading | WatchAfterSorting) -> list[Json]:
-    is_filtered = bool(selection.filters)
-    with closing(lines_of(path)) as lines:
-        for record in filter(None, map(read_record, lines)):
-            started_at = usable_start(record)
-            if started_at is not None and (not is_filtered or selection.matches(record, started_at)):
-                watching.add(record, started_at, None)
-    return run_steps(watching.finish()).findings(None, ())
+if __name__ == "__main__":
+    # Each of these means that the first process has gone.
+    with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError), open(sys.stdout.fileno(), "wb") as answers:
+        pickle.dump(_watch(sys.stdin.buffer), answers)

@@ -1,13 +1,14 @@
 """Feeds the selected calls of any source to the analysis, and counts what was left out."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from proxy.diagnose.analysis import Analysis
 from proxy.diagnose.figures import start_time
+from proxy.diagnose.group import usable_start
 from proxy.diagnose.record import Record, read_newer_record, read_outline, read_record, record_fault
 from proxy.diagnose.selection import Selection
 from proxy.diagnose.watching import OutOfOrder
@@ -16,7 +17,7 @@ from proxy.history.calls import search
 from proxy.history.database import is_history, open_for_reading, store_at
 from proxy.history.reporting import analysis_of, run_of
 from proxy.model import Outcome, run_steps
-from proxy.report.finding_apart import finding_apart, is_worth_a_process
+from proxy.report.finding_apart import WatchApart, has_a_second_core
 from proxy.report.inventory import Inventory
 from proxy.report.sources import OVERLONG_LINE, Answer, is_url, lines_of, shown
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 EVERY_CALL = Selection()
 # When a filter selects nothing of a history, this many of its newest calls show what there is.
 SURVEYED_CALLS = 1000
+# A batch stays in the processor's cache from one stage of the analysis to the next. Long lines end it sooner.
+BATCH_LINES = 256
+BATCH_BYTES = 1 << 20
 _OUTCOMES = frozenset(Outcome)
 
 
@@ -52,6 +56,8 @@ class Reading:
     first_fault: str | None = None
     # The run that was asked for, where it is older than those that the analysis holds.
     older_run: dict[str, Any] | None = None
+    # What makes the findings, where the analysis does not.
+    apart: WatchApart | None = None
 
     def counts(self) -> dict[str, Any]:
         names = ("source", "skipped", "unknown_outcome", "newer_format", "first_fault")
@@ -85,11 +91,6 @@ def read(source: str, selections: Sequence[Selection], question: Question, basel
             return [_from_proxy(proxy, selection, question, proxy.page(selection)) for selection in selections]
     if source != "-" and is_history(source):
         return [_from_history(source, selection, question) for selection in selections]
-    if _can_be_read_again(source) and len(selections) == baselines + 1 and is_worth_a_process(source):
-        with finding_apart(source, selections[-1], question.target_seconds) as findings:
-            readings = _from_file(source, selections, question, baselines=len(selections), in_order=False)
-        readings[-1].analysis.take_findings_from(findings, EVERY_CALL)
-        return readings
     if _can_be_read_again(source):
         # Most logs are as the proxy wrote them. One that was reversed or shuffled shows it within a few thousand lines.
         with suppress(OutOfOrder):
@@ -108,8 +109,15 @@ def _from_file(
     readings = [_start(shown(source), selection, question, in_order) for selection in selections]
     for reading in readings[:baselines]:
         reading.analysis.skip_findings()
-    with closing(lines_of(source)) as lines:
-        unselected = _feed(readings, lines)
+    with ExitStack() as stack:
+        last = readings[-1]
+        if len(readings) > baselines and has_a_second_core():
+            last.analysis.skip_findings()
+            last.apart = stack.enter_context(closing(WatchApart(question.target_seconds, in_order)))
+        unselected = _feed(readings, stack.enter_context(closing(lines_of(source))))
+        if last.apart:
+            findings = last.apart.finish()
+            last.analysis.take_findings_from(lambda now, hanging: findings, EVERY_CALL)
     for reading in readings:
         _refuse_if_empty(reading, unselected, is_whole=True)
     return readings
@@ -145,21 +153,53 @@ def _from_proxy(proxy: "RemoteProxy", selection: Selection, question: Question, 
 def _feed(readings: list[Reading], lines: Iterable[bytes]) -> Inventory:
     """Gives the calls that were seen while any reading was still empty."""
     inventory = Inventory()
-    filtered = any(reading.selection.filters for reading in readings)
-    for line in lines:
-        record, takers = read_record(line), readings
-        if filtered and record and (started_at := start_time_of(record)) is not None:
-            takers = [reading for reading in readings if reading.selection.matches(record, started_at)]
-            if not all(reading.analysis.groups for reading in readings):
-                inventory.add(record, started_at)
-        elif filtered and (outline := read_outline(line)):
-            takers = [reading for reading in readings if reading.selection.route in (None, outline.route)]
-        for reading in takers:
-            if not (record and reading.analysis.add_record(record)):
-                count_left_out(reading, line, record)
+    is_filtered = any(reading.selection.filters for reading in readings)
+    for batch in _batches(lines):
+        records = list(map(read_record, batch))
+        starts = [record and usable_start(record) for record in records]
+        if is_filtered and not all(reading.analysis.groups for reading in readings):
+            _take_stock(inventory, records)
+        for reading in readings:
+            _feed_batch(reading, zip(batch, records, starts, strict=True))
     if not (inventory.calls or any(reading.analysis.groups for reading in readings)):
         refuse_if_foreign(readings[0])
     return inventory
+
+
+def _batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if size >= BATCH_BYTES or len(batch) == BATCH_LINES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _feed_batch(reading: Reading, batch: Iterable[tuple[bytes, Record | None, float | None]]) -> None:
+    """Each line comes with its record and its usable start, where it has them."""
+    selection, lines, records, starts = reading.selection, [], [], []
+    takes_all = not selection.filters
+    for line, record, started_at in batch:
+        if record is None or started_at is None:
+            if takes_all or _may_be_selected(selection, line, record):
+                count_left_out(reading, line, record)
+        elif takes_all or selection.matches(record, started_at):
+            lines.append(line)
+            records.append(record)
+            starts.append(started_at)
+    figures = reading.analysis.add_all(records, starts)
+    if reading.apart and records:
+        reading.apart.add(lines, records, starts, figures)
+
+
+def _may_be_selected(selection: Selection, line: bytes, record: Record | None) -> bool:
+    """For a line that cannot be counted, by as much of it as can be read."""
+    if record and (started_at := start_time_of(record)) is not None:
+        return selection.matches(record, started_at)
+    outline = read_outline(line)
+    return outline is None or selection.route in (None, outline.route)
 
 
 def count_left_out(reading: Reading, line: bytes, record: Record | None) -> None:
@@ -183,10 +223,14 @@ def _fault(line: bytes) -> str:
 
 def _survey(lines: Iterable[bytes]) -> Inventory:
     inventory = Inventory()
-    for record in map(read_record, lines):
+    _take_stock(inventory, map(read_record, lines))
+    return inventory
+
+
+def _take_stock(inventory: Inventory, records: Iterable[Record | None]) -> None:
+    for record in records:
         if record and (started_at := start_time_of(record)) is not None:
             inventory.add(record, started_at)
-    return inventory
 
 
 def start_time_of(record: Record) -> float | None:

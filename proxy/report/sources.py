@@ -108,12 +108,14 @@ def _lines(file: BufferedReader, whole: bool) -> Iterator[bytes]:
 
 def _without_arrivals(line: bytes) -> bytes:
     """A record as we write it ends with its gaps, timeline and silences: half its bytes, and of no use here."""
-    end = line.rfind(b'},"gaps":{"count":')
+    # The last two objects are the gaps and their buckets. A search for one byte is many times quicker than for a word.
+    gaps = line.rfind(b"{", 0, line.rfind(b"{"))
+    end = gaps - len(b'},"gaps":')
     ours = (
-        end > 0
+        line.startswith(b'},"gaps":{"count":', end)
         and line.endswith((b"]]}\n", b']],"silences":[]}\n'))
         and line.startswith(b'{"format":1,"id":')
-        and line.rfind(b'"cache":{', 0, end) > 0
+        and (line.rfind(b'"cost":{', 0, end) > 0 or line.rfind(b'"cache":{', 0, end) > 0)
     )
     return line[:end] + b"}}" if ours else line
 

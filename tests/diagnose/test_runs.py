@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from proxy.diagnose.figures import figures_of, start_time
 from proxy.diagnose.group import GroupKey
+from proxy.diagnose.money.charge import charge_of
 from proxy.diagnose.record import Record
 from proxy.diagnose.runs import Runs, collecting
 from proxy.diagnose.runs.describing import LISTED_KINDS
@@ -33,7 +34,7 @@ def call(name, at, seconds=1.0, tokens=1000, **fields):
 def runs_of(calls):
     runs = Runs()
     for record in msgspec.convert(list(calls), list[Record]):
-        runs.add(record, GroupKey("route", "m"), start_time(record), figures_of(record))
+        runs.add(record, GroupKey("route", "m"), start_time(record), figures_of(record), charge_of(record))
     return runs
 
 

@@ -121,7 +121,7 @@ def test_route_run_and_target(report):
 
 def test_callers_text_stays_text_and_fits(report, tmp_path):
     name = "\x1b[2J\n" + "模型" * 90
-    data = lines(replace(call, model=name, session=name) for call in calls(30))
+    data = lines(replace(call, model=name, session=name, run=name) for call in calls(30))
     text = report(data, "--baseline", str(tmp_path / "calls.jsonl"))[1]
     assert "\x1b" not in text
     assert "\\x1b[2J\\n模型" in text
@@ -171,7 +171,7 @@ def test_an_unreachable_url_shows_no_secret(report):
 
 def test_markup_stays_text_and_a_pipe_ignores_the_terminals_settings(report, monkeypatch):
     name = "[red]:smile:[/x][link=http://a]"
-    data = lines(replace(call, model=name, session=name) for call in calls(30))
+    data = lines(replace(call, model=name, session=name, run=name) for call in calls(30))
     plain = report(data)[1]
     assert f"route-0 / {name}, 30 calls" in plain and f"\n  {name}  " in plain
     for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "30", "TERM": "dumb", "TTY_COMPATIBLE": "1"}.items():

@@ -1,5 +1,8 @@
 """Each shortcut that a long log takes gives what the plain way does."""
 
+import signal
+import subprocess
+from array import array
 from random import Random
 
 import msgspec
@@ -9,16 +12,20 @@ import pytest
 from bench.report_scale.scenario import calls
 from proxy.diagnose import time_order, watching
 from proxy.diagnose.analysis import Analysis
-from proxy.diagnose.figures import start_time
+from proxy.diagnose.columns import Columns
+from proxy.diagnose.figures import Figures, figures_of, start_time
 from proxy.diagnose.findings.episode import Episode
+from proxy.diagnose.findings.evidence import BY_PLACE, evidence_of
 from proxy.diagnose.findings.sighting import Sighting
+from proxy.diagnose.findings.slower import SlowerWatch, onset
 from proxy.diagnose.findings.tracker import FAULTS, Tracker
 from proxy.diagnose.group import PERIODS
-from proxy.diagnose.record import read_record
+from proxy.diagnose.record import Record, read_record
 from proxy.diagnose.watching import OutOfOrder
 from proxy.dialects.fields import name
+from proxy.errors import CannotRun
 from proxy.model import run_steps
-from proxy.report import reading
+from proxy.report import finding_apart, reading
 from proxy.report.sources import lines_of
 from tests.diagnose.test_joining import FAILURE, call
 
@@ -37,6 +44,7 @@ ORDERS = {
 def short_memories(monkeypatch):
     monkeypatch.setattr(watching, "HELD_CALLS", 20)
     monkeypatch.setattr(time_order, "BATCH_RECORDS", 150)
+    monkeypatch.setattr(reading, "BATCH_LINES", 7)
 
 
 def log_of(records):
@@ -71,13 +79,49 @@ def test_only_a_call_that_is_far_out_of_place_ends_the_quick_way():
         all(map(Analysis(in_order=True).add, ORDERS["one straggler"]))
 
 
-def test_a_record_comes_back_from_sorting_as_it_went_in():
-    odd = [call(1, stalled=None), call(2, continues=None, generation=None), call(3, cache=[])]
-    records = [read_record(line) for line in log_of([*odd, *calls(200)]).splitlines()]
+def test_a_call_comes_back_from_sorting_as_it_went_in():
+    left = {"outcome": "client_closed", "timing": {"duration_seconds": 30}}
+    odd = [call(1, stalled=True), call(2, generation=None), call(3, cache=[], tag="é"), call(4) | left]
+    records = [read_record(line) for line in log_of([*odd, *calls(200, routes=3)]).splitlines()]
+
+    def evidence():
+        return [evidence_of(record, start_time(record), figures_of(record), None) for record in records]
+
     order = time_order.TimeOrder()
-    for record in records:
-        order.add(record, start_time(record))
-    assert [record for record, _ in order] == sorted(records, key=lambda r: time_order.place_of(r, start_time(r)))
+    for each in evidence():
+        order.add(each)
+    assert evidence()[3].judgement.as_a_hang
+    assert list(order) == sorted(evidence(), key=BY_PLACE)
+
+
+def test_batches_give_the_report_of_one_call_at_a_time(report):
+    log, analysis = log_of(calls(300, routes=2)), Analysis()
+    assert all(analysis.add_record(read_record(line)) for line in log.splitlines())
+    one_at_a_time = orjson.loads(orjson.dumps(run_steps(analysis.report())))
+    assert one_at_a_time.items() <= report(log, "--json")[1].items()
+
+
+def test_a_row_of_figures_is_packed_as_an_array_would_hold_it():
+    columns, rows = Columns(), [figures_of(read_record(line)) for line in log_of(calls(100)).splitlines()]
+    for row in rows:
+        columns.add(row)
+    for index, field in enumerate(Figures._fields):
+        assert columns.known(field) == array("f", [row[index] for row in rows if row[index] is not None]).tolist()
+
+
+@pytest.mark.parametrize("usual_seconds", [0.004, 0.04, 0.1])
+def test_an_alarm_with_no_room_for_a_rise_would_have_been_refused(monkeypatch, usual_seconds):
+    def state():
+        random, watch = Random(3), SlowerWatch("route")
+        for number in range(700):
+            seconds = usual_seconds * random.lognormvariate(0, 0.3) * (1, 1, 1, 2, 1, 4, 1)[number // 100]
+            record = msgspec.convert(call(number, seconds), Record)
+            watch.add(record, start_time(record), figures_of(record))
+        return watch.save()
+
+    quick = state()
+    monkeypatch.setattr(onset, "_has_room_for_a_rise", lambda *_: True)
+    assert state() == quick
 
 
 def test_a_line_without_its_arrivals_is_the_same_record(tmp_path):
@@ -115,12 +159,57 @@ def test_an_ascii_name_is_treated_as_any_other(text):
     assert name(text, 4) == (text[:4].encode(errors="replace").decode() or None)
 
 
+@pytest.fixture
+def helpers(monkeypatch):
+    """A second process starts after 30 calls. Gives those that were started."""
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(reading, "has_a_second_core", lambda: True)
+    monkeypatch.setattr(finding_apart, "MIN_CALLS", 30)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *given, **named: started.append(start(*given, **named)) or started[-1]
+    )
+    return started
+
+
+@pytest.mark.parametrize("few_batches", [0, 1000], ids=["sent evidence", "sent lines"])
 @pytest.mark.parametrize("options", [(), ("--since", CALLS[115]["started_at"], "--target", "0.05")])
-def test_a_second_process_finds_the_same(report, monkeypatch, options):
+def test_a_second_process_finds_the_same(report, monkeypatch, helpers, options, few_batches):
     log = b"not a record\n" + log_of(ORDERS["shuffled"])
-    alone = report(log, "--json", *options)[1]
-    monkeypatch.setattr(reading, "is_worth_a_process", lambda path: True)
-    monkeypatch.setattr(watching.Watch, "add_all", None)
-    monkeypatch.setattr(watching.Watch, "add", None)
+    with monkeypatch.context() as one_core:
+        one_core.setattr(reading, "has_a_second_core", lambda: False)
+        alone = report(log, "--json", *options)[1]
+    monkeypatch.setattr(finding_apart, "FEW_BATCHES", few_batches)
+    monkeypatch.setattr(watching.Watch, "see", None)
     assert report(log, "--json", *options)[1] == alone
     assert alone["findings"]
+    assert [helper.returncode is not None for helper in helpers] == [True]
+
+
+@pytest.mark.slow
+def test_a_log_that_the_second_process_finds_out_of_order_is_read_again(report, monkeypatch, helpers):
+    log = log_of([call(n, 0.3, **(FAILURE if 100 <= n < 130 else {})) for n in reversed(range(5000))])
+    found = report(log, "--json")[1]
+    assert (found["calls"], [finding["calls"] for finding in found["findings"]]) == (5000, [30])
+    assert [helper.returncode is not None for helper in helpers] == [True, True]
+
+
+def _feeding(log, then):
+    def lines(source):
+        yield from log.splitlines()[:100]
+        then()
+        yield from log.splitlines()[100:]
+
+    return lines
+
+
+def test_a_second_process_that_is_killed_is_an_error_and_not_a_report_without_findings(monkeypatch, helpers):
+    monkeypatch.setattr(reading, "lines_of", _feeding(log_of(CALLS), lambda: helpers[0].kill()))
+    with pytest.raises(CannotRun, match="ended early"):
+        reading.report_on("-", reading.EVERY_CALL, reading.Question())
+
+
+def test_ctrl_c_leaves_no_process(monkeypatch, helpers):
+    monkeypatch.setattr(reading, "lines_of", _feeding(log_of(CALLS), lambda: signal.default_int_handler(0, None)))
+    with pytest.raises(KeyboardInterrupt):
+        reading.report_on("-", reading.EVERY_CALL, reading.Question())
+    assert [helper.returncode for helper in helpers] == [-signal.SIGKILL]

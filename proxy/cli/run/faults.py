@@ -8,7 +8,7 @@ from typing import NamedTuple
 from proxy.cache.explaining.findings import REQUESTS_FAULTS
 from proxy.diagnose.figures import missed_duration_target, missed_first_token_target, stalled
 from proxy.diagnose.findings.describing import KINDS
-from proxy.diagnose.findings.route import LEAST_PATIENCE_SECONDS
+from proxy.diagnose.findings.judgement import LEAST_PATIENCE_SECONDS
 from proxy.diagnose.findings.symptoms import Symptom, cache_fault_of, failure_of, was_held_by_proxy
 from proxy.diagnose.record import Cache, Record
 from proxy.dialects.fields import count, text

@@ -1,6 +1,7 @@
 """What is wrong on each route, since when, and whether it still is. Calls flow one way:
 
     symptoms   says what is wrong with one call, as a sighting
+    judgement  gives all of one call's verdicts; with its `slower` sample, they are the call's `evidence`
     route      hands each sighting to the tracker of its symptom
     tracker    tells a run of sightings from stray ones, and opens an episode
     episode    dates that run, and decides when it is over

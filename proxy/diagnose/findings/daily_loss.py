@@ -38,7 +38,10 @@ class PromptsByHour(Struct):
 
     def add(self, started_at: float) -> None:
         hour, counts = int(started_at // HOUR), self.counts
-        counts[hour] = counts.get(hour, 0) + 1
+        if hour in counts:
+            counts[hour] += 1
+            return
+        counts[hour] = 1
         # The hour that is still running is kept beside the whole days.
         if len(counts) > MOST_DAYS * HOURS_A_DAY + 1:
             del counts[next(iter(counts))]

@@ -2,6 +2,7 @@
 
 from proxy.diagnose.figures import figures_of
 from proxy.diagnose.findings.calls_filter import LONG_WAIT, TIMED_DURATION, TIMED_FIRST_TOKEN, FindingCalls
+from proxy.diagnose.findings.judgement import judge
 from proxy.diagnose.findings.route import PATIENCE_IN_USUAL_WAITS, RouteWatch
 from proxy.diagnose.findings.slower.sample import sample_of
 from proxy.diagnose.findings.symptoms import Symptom
@@ -36,7 +37,7 @@ def counts(calls: FindingCalls, record: Record) -> bool:
     if calls.rule == LONG_WAIT:
         return _reaches(figures.before_decode, calls.least)
     if calls.rule in (TIMED_FIRST_TOKEN, TIMED_DURATION):
-        sample = sample_of(record, figures, 0, started_at, None) if record.is_generation else None
+        sample = sample_of(record, figures, started_at) if record.is_generation else None
         if sample is None or calls.label not in (None, *map("=".join, sample.labels)):
             return False
         return _reaches(sample.first_token if calls.rule == TIMED_FIRST_TOKEN else sample.duration, calls.least)
@@ -45,7 +46,7 @@ def counts(calls: FindingCalls, record: Record) -> bool:
         usual_first_token=_usual_wait(calls.cancelled_stream),
         usual_unstreamed_wait=_usual_wait(calls.cancelled_call),
     )
-    watch.add(record, started_at, figures)
+    watch.add(judge(record, started_at, figures, calls.target), started_at)
     return (calls.rule, calls.cause or "") in watch.trackers
 
 

@@ -9,6 +9,7 @@ import msgspec
 from proxy.diagnose.figures import Figures
 from proxy.diagnose.findings.causes import without_effects
 from proxy.diagnose.findings.describing import findings_of
+from proxy.diagnose.findings.evidence import Evidence, evidence_of
 from proxy.diagnose.findings.finding import Json, ranked
 from proxy.diagnose.findings.hanging import add_hanging
 from proxy.diagnose.findings.route import RouteWatch
@@ -41,20 +42,23 @@ class Watch:
 
     def add(self, record: Record, started_at: float, figures: Figures) -> None:
         """Takes calls roughly in time order, by their starts or by their ends."""
-        route = record.route if record.route in self._routes else self._admit(record.route)
-        self._routes[route].add(record, started_at, figures)
-        self._slower[route].add(record, started_at, figures)
+        self.see((evidence_of(record, started_at, figures, self.target_seconds),))
 
     def add_all(self, calls: Iterable[tuple[Record, float, Figures]]) -> None:
-        """As `add` for each, but a watch at a time. That is quicker, as its state stays in the processor's cache."""
-        by_route = defaultdict(list)
+        self.see([evidence_of(*call, self.target_seconds) for call in calls])
+
+    def see(self, calls: Iterable[Evidence]) -> None:
+        """A watch at a time. That is quicker than a call at a time, as its state stays in the processor's cache."""
+        by_route: defaultdict[str, list[Evidence]] = defaultdict(list)
         for call in calls:
-            route = call[0].route
-            by_route[route if route in self._routes else self._admit(route)].append(call)
-        for route, its_calls in by_route.items():
-            for watch in (self._routes[route], self._slower[route]):
-                for record, started_at, figures in its_calls:
-                    watch.add(record, started_at, figures)
+            by_route[call.route if call.route in self._routes else self._admit(call.route)].append(call)
+        for name, its_calls in by_route.items():
+            route, slower = self._routes[name], self._slower[name]
+            for call in its_calls:
+                route.add(call.judgement, call.started_at)
+            for call in its_calls:
+                if call.is_generation:
+                    slower.see(call.sample, call.started_at)
 
     def findings(self, now: float | None = None, hanging: Iterable[Hanging] = ()) -> list[Json]:
         """Ranked. `now` only dates the calls that are still hanging. Asking changes nothing."""

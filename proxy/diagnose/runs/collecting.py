@@ -8,6 +8,7 @@ from msgspec import UNSET
 
 from proxy.diagnose.figures import Figures
 from proxy.diagnose.group import GroupKey
+from proxy.diagnose.money.charge import Charge
 from proxy.diagnose.record import Record
 from proxy.diagnose.runs.chains import Chains
 from proxy.diagnose.runs.describing import describe_steps, summarise
@@ -33,13 +34,13 @@ class Runs:
         # The ids of the calls in `_runs`, once they have been asked for.
         self._call_ids: set[str | None] | None = None
 
-    def add(self, record: Record, group: GroupKey, start_time: float, figures: Figures) -> None:
+    def add(self, record: Record, group: GroupKey, start_time: float, figures: Figures, charge: Charge | None) -> None:
         run_id = id_in(record.run) or id_in(record.session) or id_in(record.trace_id)
         if run_id is None:
             if record.continues is UNSET:
-                self._chains.add(record, step_of(record, group, start_time, figures), figures)
+                self._chains.add(record, step_of(record, group, start_time, figures, charge), figures)
             return
-        step = step_of(record, group, start_time, figures)
+        step = step_of(record, group, start_time, figures, charge)
         if run_id == step.call_id and run_id not in self._runs:
             self._openings[run_id] = step
             if len(self._openings) > MAX_OPENINGS:

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 
 from proxy.diagnose.figures import Figures, stalled
 from proxy.diagnose.group import GroupKey
-from proxy.diagnose.money.charge import Charge, charge_of
+from proxy.diagnose.money.charge import Charge
 from proxy.diagnose.record import Cache, Record
 from proxy.model import FAILED
 
@@ -58,10 +58,13 @@ def id_in(value: object) -> str | None:
     return value[:MAX_ID_CHARACTERS] if value and isinstance(value, str) else None
 
 
-def step_of(record: Record, group: GroupKey, start_time: float, figures: Figures) -> Step:
+def step_of(record: Record, group: GroupKey, start_time: float, figures: Figures, charge: Charge | None) -> Step:
     previous = record.continues
     if previous is UNSET and isinstance(record.cache, Cache) and record.run != record.id:
         previous = record.cache.follows
+    status = record.status if type(record.status) is int and record.status in HTTP_STATUSES else None
+    previous_is_sure = record.continues is not UNSET
+    missed_cache = isinstance(record.cache, Cache) and record.cache.result == "miss"
     return Step(
         start_time,
         record.timing.duration_seconds or 0.0,
@@ -74,9 +77,9 @@ def step_of(record: Record, group: GroupKey, start_time: float, figures: Figures
         id_in(record.prompt_kind),
         id_in(record.tag),
         id_in(previous),
-        previous_is_sure=record.continues is not UNSET,
-        status=record.status if type(record.status) is int and record.status in HTTP_STATUSES else None,
-        stalled=stalled(record) is True,
-        missed_cache=isinstance(record.cache, Cache) and record.cache.result == "miss",
-        charge=charge_of(record),
+        previous_is_sure,
+        status,
+        stalled(record) is True,
+        missed_cache,
+        charge,
     )

@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 from math import log, sqrt
+from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
 from proxy.diagnose.findings.slower.past import Past
-from proxy.diagnose.findings.slower.sample import LABEL_FIELDS, Label, Sample, having, typical_seconds
+from proxy.diagnose.findings.slower.sample import LABEL_FIELDS, Label, Measure, Sample, having, typical_seconds
 from proxy.diagnose.findings.slower.scale import LIKELIHOOD_A_POINT, Scale
 from proxy.diagnose.findings.slower.suspicion import FOUNDING_CALLS, NEW_CALLS, Alarm, Cohort
 from proxy.diagnose.findings.slower.yardstick import EXCESS_SIGNALS, EXPECTED_SIGNALS, OUTLIER_SIGNALS, measure_of
@@ -68,6 +69,8 @@ class Onset(NamedTuple):
 
 def onset_of(alarm: Alarm, latest: Sequence[Sample], past: Past, cohorts: Collection[Cohort]) -> Onset | None:
     """None if the alarm is not borne out."""
+    if not _has_room_for_a_rise(latest, past, measure_of(alarm.signal)):
+        return None
     if alarm.signal in OUTLIER_SIGNALS:
         return _minority_onset(alarm.signal, latest, past, cohorts)
     scale = past.yardstick.scales[alarm.signal]
@@ -100,6 +103,17 @@ def onset_of(alarm: Alarm, latest: Sequence[Sample], past: Past, cohorts: Collec
     if alarm.is_faint and _may_be_the_mix(onset, past):
         return None
     return onset if _matters(onset, past, is_lasting=alarm.is_faint and len(slow) >= LASTING_CALLS) else None
+
+
+def _has_room_for_a_rise(latest: Sequence[Sample], past: Past, measure: Measure) -> bool:
+    """Whether even the slowest few calls are materially slower than the quickest of the past.
+
+    A route that answers within milliseconds rings at its own noise, and this spares it the weighing of each alarm.
+    """
+    seconds_of = attrgetter(measure)
+    slowest = sorted(filter(None, map(seconds_of, latest)))[-MIN_SLOW_CALLS:]
+    quickest = min(filter(None, map(seconds_of, past.calls)), default=0.0)
+    return sum(slowest) / MIN_SLOW_CALLS >= quickest + MIN_RISE_SECONDS
 
 
 def _are_stragglers(slow: list[Sample], latest: Sequence[Sample]) -> bool:

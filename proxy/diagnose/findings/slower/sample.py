@@ -27,7 +27,7 @@ VERDICTS = ("hit", "miss", "cold")
 
 
 class Sample(Struct, array_like=True, gc=False):
-    # The call's place among the route's calls.
+    # The call's place among the route's calls. Its watch fills this in, and the pace.
     number: int
     started_at: float
     # Seconds between arrivals, over the last `PACE_CALLS`.
@@ -67,7 +67,7 @@ class Sample(Struct, array_like=True, gc=False):
         return (self.reasoning_tokens or 0.0) if self.reasons_first else 0.0
 
 
-def sample_of(record: Record, figures: Figures, number: int, started_at: float, pace: float | None) -> Sample | None:
+def sample_of(record: Record, figures: Figures, started_at: float) -> Sample | None:
     """None for a call with no time that the upstream answers for. Buffering and stalls are findings of their own."""
     timing = record.timing
     first_token = None if record.is_buffered else figures.provider_first_token
@@ -84,9 +84,9 @@ def sample_of(record: Record, figures: Figures, number: int, started_at: float, 
     model, labels = _model_and_labels(record)
     run = record.run or record.session
     return Sample(
-        number,
+        0,
         started_at,
-        pace,
+        None,
         fields.name(record.id),
         None if run is None else fields.name(run),
         model,

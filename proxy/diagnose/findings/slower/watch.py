@@ -48,12 +48,16 @@ class SlowerWatch(Struct):
 
     def add(self, record: Record, started_at: float, figures: Figures) -> None:
         """Takes each of the route's calls, roughly in time order."""
-        if not record.is_generation:
-            return
+        if record.is_generation:
+            self.see(sample_of(record, figures, started_at), started_at)
+
+    def see(self, call: Sample | None, started_at: float) -> None:
+        """Takes each generation. One that has no sample still counts as an arrival."""
         self.calls += 1
-        call = sample_of(record, figures, self.calls, started_at, self._pace(started_at))
+        pace = self._pace(started_at)
         if call is None:
             return
+        call.number, call.pace = self.calls, pace
         cohorts = self.suspicion.cohorts_of(call)
         if self.incident:
             self._follow(self.incident, call)
