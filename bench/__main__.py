@@ -13,6 +13,7 @@ from bench.choosing import scenario as choosing
 from bench.disturbances import scenario as disturbances
 from bench.faults import scenario as faults
 from bench.fuzz import scenario as fuzz
+from bench.help_time import scenario as help_time
 from bench.history import scenario as history
 from bench.incidents import scenario as incidents
 from bench.outside_traffic import scenario as outside_traffic
@@ -37,6 +38,7 @@ SCENARIOS = {
     "outside-traffic": outside_traffic,
     "buffering-accuracy": buffering_accuracy,
     "report-scale": report_scale,
+    "help-time": help_time,
     "history": history,
     "replay": replay,
     "page": page,

@@ -4,13 +4,11 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
 from proxy.errors import CannotRun, printable
-from proxy.runtime.process import configure_logging
 
-# Each command is the module of its name, which has `add_arguments(parser)` and `run(options)`.
+# Each command is the module of its name, which has `run(options)`. Its namesake in `flags` has its flags.
 COMMANDS = {
     "serve": "Run the proxy.",
     "demo": "Run the proxy with a simulated provider and traffic. Needs no key or network.",
@@ -29,31 +27,49 @@ INTERRUPTED = 130
 
 
 class _CommandParser(argparse.ArgumentParser):
-    """Imports its command only once it is chosen, so that no command waits for another's libraries."""
+    """Imports its flags only once its command is chosen."""
 
     def __init__(self, module: str, **options: Any) -> None:
         super().__init__(**options)
         self._module = module
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
-        command = import_module(self._module)
-        command.add_arguments(self)
-        self.set_defaults(run_command=command.run)
+        import_module(self._module).add_arguments(self)
         return super().parse_known_args(*arguments, **options)
+
+
+class _ShowVersion(argparse.Action):
+    """Looks the version up only when it is asked for, since that takes as long as all the rest of `--help`."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"tokenpulse {version('tokenpulse')}")
+        parser.exit()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="tokenpulse", description="A reverse proxy that shows why LLM calls are slow."
     )
-    parser.add_argument("--version", action="version", version=f"tokenpulse {version('tokenpulse')}")
+    parser.add_argument(
+        "--version",
+        action=_ShowVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show program's version number and exit",
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, module=f"{__name__}.{name}", help=summary, description=summary)
+        commands.add_parser(name, module=f"{__name__}.flags.{name}", help=summary, description=summary)
     options = parser.parse_args(arguments)
-    configure_logging()
     try:
-        status: int = options.run_command(options)
+        # Only now, so that help waits for no library, and no command for another's.
+        from proxy.runtime.process import configure_logging
+
+        command = import_module(f"{__name__}.{options.command}")
+        configure_logging()
+        status: int = command.run(options)
     except CannotRun as error:
         print(f"tokenpulse: {printable(str(error))}", file=sys.stderr)
         return COULD_NOT_RUN

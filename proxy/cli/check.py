@@ -4,14 +4,12 @@ import logging
 import os
 from argparse import Namespace
 
-from proxy.cli.configuration import add_arguments, route_table, settings_from
+from proxy.cli.configuration import route_table, settings_from
 from proxy.errors import CannotRun, printable
 from proxy.history.database import Unavailable, store_at
 from proxy.pipeline.sharing.client import Client
 from proxy.relay.routes import Routes
 from proxy.runtime.listening import origin
-
-__all__ = ["add_arguments", "run"]
 
 
 def run(options: Namespace) -> int:

@@ -1,21 +1,11 @@
-"""The options that choose calls, for the commands that read records."""
+"""The calls that a command's filters choose."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from time import time
+from argparse import Namespace
 
-from proxy.diagnose.selection import Selection, parse_time
+from proxy.cli.flags.filters import FILTERS
+from proxy.diagnose.selection import Selection
 from proxy.errors import CannotRun
 from proxy.report.text import moment
-
-# The options that choose calls by a field of the same name.
-FILTERS = ("route", "model", "tag", "release", "session", "upstream")
-
-
-def add_filters(parser: ArgumentParser) -> None:
-    parser.add_argument("--since", type=_time, metavar="T", help="only calls from 7d, 90m, a date or an RFC 3339 time")
-    parser.add_argument("--until", type=_time, metavar="T", help="only calls before this time")
-    for field in FILTERS:
-        parser.add_argument(f"--{field}", metavar="NAME", help=f"only the calls of this {field}")
 
 
 def selection_of(options: Namespace) -> Selection:
@@ -23,11 +13,3 @@ def selection_of(options: Namespace) -> Selection:
     if selection.since is not None and selection.until is not None and selection.since >= selection.until:
         raise CannotRun(f"--since ({moment(selection.since)}) must be before --until ({moment(selection.until)})")
     return selection
-
-
-def _time(text: str) -> float:
-    try:
-        # No call is older than the epoch, and a time far before it has no date.
-        return max(0.0, parse_time(text, time()))
-    except ValueError as error:
-        raise ArgumentTypeError(f"{text!r} {error}") from None

@@ -5,9 +5,8 @@ import json
 import math
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from contextlib import nullcontext
-from pathlib import Path
 
 from proxy.cli.colour import takes_colour
 from proxy.errors import CannotRun
@@ -16,20 +15,9 @@ from proxy.probe.capture import tls_trusting
 from proxy.probe.drawing import draw
 from proxy.probe.findings import as_json, first_buffering
 from proxy.probe.prober import OwnRequest, Prober
-from proxy.probe.target import ENDPOINTS, parse_target
+from proxy.probe.target import parse_target
 
 HEADER = re.compile(r"([-\w!#$%&'*+.^`|~]+):([\t -~]*)", re.ASCII)
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("urls", nargs="+", metavar="URL", help="the proxy's address through each hop, nearest first")
-    what = parser.add_mutually_exclusive_group()
-    what.add_argument("--dialect", choices=sorted(ENDPOINTS), help="the pulse's API (default: openai-chat)")
-    what.add_argument("--request", metavar="FILE", help="post this JSON body (- for stdin) to each URL as given")
-    parser.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="may be repeated")
-    parser.add_argument("--ca-file", type=Path, metavar="FILE", help="more certificates to trust, as PEM")
-    parser.add_argument("--timeout", type=float, default=60.0, metavar="SECONDS", help="for each URL (default: 60)")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def run(options: Namespace) -> int:

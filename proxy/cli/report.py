@@ -3,52 +3,22 @@
 import gc
 import json
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Namespace
 from dataclasses import asdict, replace
-from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 from proxy.cli.colour import takes_colour
-from proxy.cli.filters import add_filters, selection_of
+from proxy.cli.filters import selection_of
+from proxy.cli.flags.report import Sides
 from proxy.cli.streams import discard_output, print_encodable
-from proxy.diagnose.analysis import BY_FIELDS
 from proxy.diagnose.baseline import compare
-from proxy.diagnose.selection import EXACT_FIELDS, Selection
+from proxy.diagnose.selection import Selection
 from proxy.errors import CannotRun
 from proxy.report.reading import Question, Reading, read, report_on
 from proxy.report.terminal import render
 
 # Records form no cycles, and searching a million of them for some is a large part of the time.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
-
-class Sides(NamedTuple):
-    field: str
-    before: str
-    after: str
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        metavar="SOURCE",
-        help="a log or JSON array (.gz too), - for stdin, a history's file or URL, or a running proxy's URL",
-    )
-    comparisons = parser.add_mutually_exclusive_group()
-    comparisons.add_argument("--baseline", metavar="SOURCE", help="earlier calls to compare with")
-    comparisons.add_argument(
-        "--compare", type=_sides, metavar="FIELD=A,B", help="compare B's calls with A's, as in release=v41,v42"
-    )
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
-    parser.add_argument(
-        "--target",
-        type=target_seconds,
-        metavar="SECONDS",
-        help="the first-token target (default: each call's own, or 1)",
-    )
-    add_filters(parser)
-    parser.add_argument("--by", choices=BY_FIELDS, metavar="FIELD", help=f"also group by: {', '.join(BY_FIELDS)}")
-    parser.add_argument("--run", metavar="ID", help="show the steps of this run, session or trace")
 
 
 def run(options: Namespace) -> int:
@@ -96,26 +66,6 @@ def _compared(before: Reading, after: Reading, question: Question, across_routes
     comparison = compare(before.analysis, after.analysis, across_routes)
     coverage = {"coverage": asdict(before.analysis.coverage)}
     return after.report(question.run_id) | {"baseline": before.counts() | coverage | comparison}
-
-
-def _sides(text: str) -> Sides:
-    field, _, listed = text.partition("=")
-    values = [value.strip() for value in listed.split(",")]
-    if field.strip() not in EXACT_FIELDS:
-        raise ArgumentTypeError(f"write it like release=v41,v42, with one of {', '.join(EXACT_FIELDS)}")
-    match values:
-        case [before, after] if before and after and before != after:
-            return Sides(field.strip(), before, after)
-    raise ArgumentTypeError("give two different values, the earlier first, as in release=v41,v42")
-
-
-def target_seconds(text: str) -> float:
-    try:
-        if 0 < (seconds := float(text)) < inf:
-            return seconds
-    except ValueError:
-        pass
-    raise ArgumentTypeError("give a number of seconds above zero, such as 0.5")
 
 
 def _print(text: str) -> None:

@@ -6,15 +6,13 @@ import signal
 from argparse import Namespace
 from ipaddress import ip_address
 
-from proxy.cli.configuration import add_arguments, route_table, settings_from
+from proxy.cli.configuration import route_table, settings_from
 from proxy.errors import CannotRun, printable
 from proxy.runtime.listening import listen, origin
 from proxy.runtime.process import listen_for, run_forever
 from proxy.runtime.service import OneProcess, Service
 from proxy.runtime.workers.supervisor import Supervisor
 from proxy.settings.schema import RouteOptions, Settings
-
-__all__ = ["add_arguments", "run"]
 
 RELOADED = {"routes", "upstream", "upstreams", *RouteOptions.model_fields}
 

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -20,22 +20,7 @@ from proxy.runtime.process import listen_for, run_forever
 from proxy.runtime.viewer import Viewer
 from proxy.settings.load import load_settings
 
-# Beside the proxy's default, so that both can run at once.
-DEFAULT_PORT = 8485
-# Not the proxy's `host`, which may be a public address.
-DEFAULT_HOST = "127.0.0.1"
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a log, - for standard input, or a history's file or URL")
-    parser.add_argument("--host", default=DEFAULT_HOST, help=f"the address to listen on (default {DEFAULT_HOST})")
-    parser.add_argument(
-        "--port",
-        metavar="N",
-        default=str(DEFAULT_PORT),
-        help=f"the port to listen on (default {DEFAULT_PORT}; 0 picks a free one)",
-    )
 
 
 def run(options: Namespace) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import socket
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from contextlib import suppress
 from functools import partial
 from time import time
@@ -27,15 +27,6 @@ LOOPBACK = "127.0.0.1"
 DURATION_TARGET_SECONDS = 15
 # Room in memory for the simulated day, and for an hour or so of live calls before its first ones leave.
 HISTORY_CALLS = 20_000
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
-    parser.add_argument("--port", metavar="N", help="the port to listen on (default 8484; 0 picks a free one)")
-    parser.add_argument("--log", metavar="FILE", help="append one Call record a line to this file")
-    parser.add_argument(
-        "--history", metavar="FILE-OR-URL", help="keep calls in this SQLite file, or in postgresql://..."
-    )
 
 
 def run(options: Namespace) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from proxy.cli.explain.printing import as_json, describe
 from proxy.cli.explain.prompts import read_prompts
@@ -12,19 +12,6 @@ from proxy.dialects import DIALECTS, gemini
 # Where dialects share a name, the first is meant, but "gemini" means generateContent.
 DIALECTS_BY_NAME = {dialect.name: dialect for dialect in reversed(DIALECTS) if dialect.lay_out}
 DIALECTS_BY_NAME["gemini"] = gemini.DIALECT
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="requests in the order of their sending: bodies, JSON lines, a HAR file or a log; - is standard input",
-    )
-    parser.add_argument(
-        "--dialect", choices=sorted(DIALECTS_BY_NAME), help="the API; by default, told from the URLs or the bodies"
-    )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def run(options: Namespace) -> int:

@@ -10,7 +10,6 @@ from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 
 from proxy.cli import COULD_NOT_RUN
-from proxy.cli.run.arguments import add_arguments
 from proxy.cli.run.command import CannotStart, Command, hold_closed_streams
 from proxy.cli.run.differences import Differences
 from proxy.cli.run.elsewhere import mentions, read_env_file
@@ -25,8 +24,6 @@ from proxy.errors import CannotRun, printable
 from proxy.pipeline.recorder import Output
 from proxy.runtime.process import run_forever, until
 from proxy.runtime.temporary import TemporaryProxy
-
-__all__ = ["add_arguments", "run"]
 
 # For the calls of processes that the command left behind, as a launcher does that Ctrl+C ends before its child.
 LEFT_BEHIND_SECONDS = 30

@@ -3,8 +3,8 @@
 from argparse import REMAINDER, ArgumentParser
 from pathlib import Path
 
-from proxy.cli.report import target_seconds
-from proxy.cli.run.faults import FINDING_KINDS, read_kinds
+from proxy.cli.flags.quoted import FINDING_KINDS
+from proxy.cli.flags.report import target_seconds
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("program", nargs=REMAINDER, metavar="COMMAND", help="the program, and its own arguments")
     parser.add_argument(
         "--fail-on",
-        type=read_kinds,
+        type=_kinds,
         action="extend",
         default=[],
         metavar="KIND,...",
@@ -40,3 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--relay", action="append", default=[], metavar="VARIABLE", help="also relay the base URL in this variable"
     )
     variables.add_argument("--leave", action="append", default=[], metavar="VARIABLE", help="do not set this variable")
+
+
+def _kinds(listed: str) -> list[str]:
+    from proxy.cli.run.faults import read_kinds
+
+    return read_kinds(listed)
