@@ -156,7 +156,7 @@ def _feed(readings: list[Reading], lines: Iterable[bytes]) -> Inventory:
     is_filtered = any(reading.selection.filters for reading in readings)
     for batch in _batches(lines):
         records = list(map(read_record, batch))
-        starts = [record and usable_start(record) for record in records]
+        starts = [usable_start(record) if record else None for record in records]
         if is_filtered and not all(reading.analysis.groups for reading in readings):
             _take_stock(inventory, records)
         for reading in readings:
