@@ -48,7 +48,7 @@ def test_a_doctored_trial_fails(doctored, complaint):
 
 async def test_the_answer_to_another_request_is_a_failure():
     async def answer_wrongly(reader, writer):
-        await reader.readuntil(b"}]}")
+        await reader.readuntil(b'"max_tokens":')
         body = answer_to(b"another request")
         writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
         writer.close()
