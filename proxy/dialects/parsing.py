@@ -27,6 +27,8 @@ from proxy.model import Steps
 ONE_STEP_BYTES = 128 * 1024
 # Half as much, because a run's values are also counted.
 GUESSED_RUN_BYTES = ONE_STEP_BYTES // 2
+# A wrong guess costs a tenth of the scan that a right one spares.
+GUESSES_A_RUN = 3
 # A regular expression is some ten times slower than orjson.
 SCANNED_RUN_BYTES = 8 * 1024
 # A scan is wasted on a member that turns out to be large, so in each array or object they start short and double.
@@ -51,6 +53,7 @@ MAX_TURNS = 100_000
 
 _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _SPACE = re.compile(rb"[ \t\r\n]*")
+_SPACES = frozenset({b" ", b"\t", b"\r", b"\n"})
 _LITERAL = re.compile(rb"[-+.\w]*")
 # A comma, and the start of the item after it up to its first key, such as `, {"role"`.
 _SEPARATOR = re.compile(rb',\s*(?:\{\s*"\w*"|[\[{"])?')
@@ -217,7 +220,7 @@ class _Parser:
         return parse_small(self._take(_LITERAL, SCANNED_RUN_BYTES))
 
     def _array(self, depth: int, items: list[Any]) -> Steps[list[Any]]:
-        # A wrong guess is not repeated over the same bytes.
+        # The same bytes are not guessed at for a second run.
         guess_from = 0
         more = yield from self._open(b"]")
         comma = None
@@ -225,13 +228,14 @@ class _Parser:
         while more:
             guessed = False
             if comma is not None and comma >= guess_from:
-                guess_from = self._guess_end_of_run(comma)
-                guessed = self._add_guessed_run(items, guess_from)
-            if not guessed:
-                if not (run := self._take(_RUN, next(scans)) or self._take_small_object()):
-                    items.append((yield from self._value(depth + 1)))
-                elif self._has_room():
-                    items += self._counted(_parse_run(b"[%b]" % run))
+                guess_from = self._guess_end_of_run(comma, comma + GUESSED_RUN_BYTES)
+                guessed = yield from self._add_guessed_run(items, guess_from)
+            if guessed:
+                scans = _scan_sizes()
+            elif not (run := self._take(_RUN, next(scans)) or self._take_small_object()):
+                items.append((yield from self._value(depth + 1)))
+            elif self._has_room():
+                items += self._counted(_parse_run(b"[%b]" % run))
             more = yield from self._comma_or(b"]")
             comma = self._at - 1
         return items
@@ -253,26 +257,39 @@ class _Parser:
             self._seek_objects_from = start + SCANNED_RUN_BYTES
         return self._data[start : self._at]
 
-    def _guess_end_of_run(self, comma: int) -> int:
+    def _guess_end_of_run(self, comma: int, limit: int) -> int:
         """An array's items mostly start alike, and searching for that start is far quicker than scanning them."""
         separator = _SEPARATOR.match(self._data, comma, comma + _SEPARATOR_BYTES)
         assert separator is not None
-        return self._data.rfind(separator[0], comma, comma + GUESSED_RUN_BYTES)
+        return self._data.rfind(separator[0], comma, limit)
 
-    def _add_guessed_run(self, items: list[Any], end: int) -> bool:
-        """A guess that falls inside a string or an item leaves it open, so only a right one parses."""
-        if end <= self._at:
-            return False
-        run = b"".join((b"[", self._view[self._at : end], b"]"))
-        try:
-            if self._has_room():
-                self._values += items.add_run(run) if isinstance(items, RunList) else add_run(items, run)
+    def _add_guessed_run(self, items: list[Any], end: int) -> Steps[bool]:
+        """A guess that falls inside a string or an item leaves it open, so only a right one parses.
+
+        An item's own blocks may start as it does, and so may the items of the next array. So after a wrong guess,
+        another is made short of where it failed.
+        """
+        for _ in range(GUESSES_A_RUN):
+            if end <= self._at:
+                break
+            try:
+                self._add_run(items, b"".join((b"[", self._view[self._at : end], b"]")))
+            except orjson.JSONDecodeError as error:
+                failed_at = self._at + len(error.doc[: error.pos].encode())
+                end = self._guess_end_of_run(self._at - 1, min(end, failed_at))
+            except (ValueError, RecursionError):
+                break
             else:
-                _CHECKER.decode(run)
-        except (ValueError, RecursionError):
-            return False
-        self._at = end
-        return True
+                self._at = end
+                return True
+            yield
+        return False
+
+    def _add_run(self, items: list[Any], spelt: bytes) -> None:
+        if self._has_room():
+            self._values += items.add_run(spelt) if isinstance(items, RunList) else add_run(items, spelt)
+        else:
+            _CHECKER.decode(spelt)
 
     def _object(self, depth: int) -> Steps[dict[str, Any]]:
         members: dict[str, Any] = {}
@@ -396,9 +413,10 @@ class _Parser:
 
     def _peek(self) -> Steps[bytes]:
         """Passes white space, and gives the byte after it, which is empty at the end."""
-        while len(self._take(_SPACE, SCANNED_RUN_BYTES)) == SCANNED_RUN_BYTES:
-            yield
-        return self._data[self._at : self._at + 1]
+        while (byte := self._data[self._at : self._at + 1]) in _SPACES:
+            if len(self._take(_SPACE, SCANNED_RUN_BYTES)) == SCANNED_RUN_BYTES:
+                yield
+        return byte
 
     def _take(self, pattern: re.Pattern[bytes], most_bytes: int) -> bytes:
         found = pattern.match(self._data, self._at, self._at + most_bytes)

@@ -150,6 +150,15 @@ def test_punctuation_in_text_counts_for_nothing(parsed_sizes):
     assert most <= 2 * ONE_STEP_BYTES
 
 
+def test_items_that_start_like_their_blocks_and_like_the_tools_are_still_read_in_runs(monkeypatch):
+    scanned, parse_run = [], parsing._parse_run
+    monkeypatch.setattr(parsing, "_parse_run", lambda run: scanned.append(len(run)) or parse_run(run))
+    item = {"type": "message", "content": [{"type": "text", "text": "語"}, {"type": "text", "text": "語" * 300}]}
+    body = {"input": [item] * 500, "tools": [{"type": "function"}] * 50}
+    assert in_steps(orjson.dumps(body)) == body
+    assert 0 < sum(scanned) < parsing.GUESSED_RUN_BYTES / 4
+
+
 def test_an_answer_keeps_the_fields_around_its_log_probabilities():
     choice = b'{"logprobs":{"content":[%b]},"finish_reason":"length"}' % repeated(b'{"bytes":[1,2]}', 200_000)
     answer = load(b'{"choices":[%b,%b],"usage":{"prompt_tokens":5}}' % (choice, choice))
