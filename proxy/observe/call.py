@@ -12,6 +12,7 @@ from proxy.dialects.base import CacheClues, Parameters
 from proxy.dialects.charges import special_service_in
 from proxy.dialects.fields import Json
 from proxy.dialects.layouts.surroundings import add_surroundings, setting_headers
+from proxy.dialects.parsing import OwnLists
 from proxy.dialects.prompt import Prompt
 from proxy.errors import type_and_place
 from proxy.model import COMPLETED, Call, Hanging, Shed, Steps, immutable
@@ -60,13 +61,20 @@ class CallObserver:
         self._hints: list[str] = []
 
     def request(
-        self, method: str, path: str, headers: dict[str, str], body: list[bytes] | None, *, lost: bool = False
+        self,
+        method: str,
+        path: str,
+        headers: dict[str, str],
+        body: list[bytes] | None,
+        *,
+        lost: bool = False,
+        histories: OwnLists | None = None,
     ) -> Steps[None]:
         """`body` is None if it is not at hand. With `lost`, that is the upload's doing or ours, and so no error."""
         self._method = method
         try:
             self.caller = read_caller(headers)
-            request = yield from read_request(method, path, headers, body)
+            request = yield from read_request(method, path, headers, body, histories)
         except Exception as error:
             self.note_fault(error)
             return

@@ -8,13 +8,15 @@ first, and the long work of comparing its prompt becomes a second job, for which
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 from typing import Protocol
 
 from proxy.cache.digesting import Arrival
 from proxy.cache.fingerprints.scope import credential_of
+from proxy.dialects.reuse.history import MAX_LAYOUT_BYTES, histories_of
+from proxy.dialects.reuse.memo import Memo
 from proxy.errors import type_and_place
 from proxy.model import Call, Hanging, Headers, Steps, run_steps
 from proxy.observe.call import CallObserver, Observation
@@ -44,6 +46,7 @@ class Shared:
     recorder: Recording
     in_order: InOrder
     on_end: Callable[["Tap"], None]
+    layouts: Memo = field(default_factory=partial(Memo, MAX_LAYOUT_BYTES))
 
 
 class Follower(Protocol):
@@ -217,17 +220,20 @@ class Tap:
 
     def _look_at_request(self, request: RequestCopy) -> Steps[None]:
         observer, head = self._observer, request.head
-        headers = header_map(head.headers)
+        headers, credential = header_map(head.headers), ""
         try:
+            if self._scoped_by_credential:
+                credential = credential_of(headers, head.query.decode("latin-1"))
+            histories = histories_of(self._shared.layouts, observer.admission.route, credential)
             if request.state is Copying.NO_ROOM:
                 observer.skip_request_body()
             lost = request.state in (Copying.UNDER_WAY, Copying.NO_ROOM)
             yield from observer.request(
-                head.method, head.path.decode("latin-1"), headers, request.take_body(), lost=lost
+                head.method, head.path.decode("latin-1"), headers, request.take_body(), lost=lost, histories=histories
             )
         except Exception as error:
             observer.note_fault(error)
-        comparing = self._compare_prompt(request, headers)
+        comparing = self._compare_prompt(request, credential)
         if not self.follower:
             yield from comparing
             return
@@ -237,15 +243,13 @@ class Tap:
         if self._after_comparing is not None:
             self._shared.scheduler.add(comparing)
 
-    def _compare_prompt(self, request: RequestCopy, headers: dict[str, str]) -> Steps[None]:
+    def _compare_prompt(self, request: RequestCopy, credential: str) -> Steps[None]:
         observer, shared = self._observer, self._shared
         try:
             if not (shared.shedding.can_compare(request.size) and shared.recorder.can_compare()):
                 observer.skip_prompt()
             elif prompt := (yield from observer.prompt()):
                 call = observer.admission
-                query = request.head.query.decode("latin-1")
-                credential = credential_of(headers, query) if self._scoped_by_credential else ""
                 model = observer.parameters.model
                 yield from shared.recorder.arrive(
                     Arrival(call.id, call.route, model, credential, prompt, call.started_at)

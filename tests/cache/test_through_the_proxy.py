@@ -1,9 +1,13 @@
+from random import Random
+
+import orjson
 import pytest
 
+from bench.cache_cost import agents
 from proxy.pipeline.tap import Tap
 from proxy.simulator.profile import CacheRules, Profile
 from tests.support.caching import chat, prose
-from tests.support.wire import CHAT
+from tests.support.wire import CHAT, SHORT_STREAM
 
 RULES = prose("rules")
 
@@ -84,3 +88,24 @@ async def test_the_request_is_upstream_before_the_analysis_begins_and_a_fault_th
         1,
         10,
     )
+
+
+@pytest.mark.parametrize("path", agents.APIS)
+async def test_a_grown_conversation_is_parsed_only_at_its_end(harness, monkeypatch, path):
+    async def answer(peer):
+        await peer.start(SHORT_STREAM)
+        await peer.end()
+
+    parsed, loads = [], orjson.loads
+    monkeypatch.setattr(orjson, "loads", lambda spelt: parsed.append(len(spelt)) or loads(spelt))
+    proxy, random = await harness.proxy(answer), Random(1)
+    session, shares = agents.new_session(random, rounds=300), []
+    for turn in range(1, 3):
+        session.rounds.append(agents.new_round(random))
+        body = orjson.dumps(agents.APIS[path](session))
+        parsed.clear()
+        await proxy.client.post(path, content=body)
+        await proxy.calls(turn)
+        shares.append(sum(size for size in parsed if size > 10_000) / len(body))
+    assert shares[0] > 0.9
+    assert shares[1] < 0.3

@@ -11,4 +11,5 @@ SIGV4_KEY_ID = re.compile(r"AWS4-\S+\s+Credential=([^/]+)/")
 def credential_of(headers: dict[str, str], query: str) -> str:
     if signed := SIGV4_KEY_ID.match(headers.get("authorization", "")):
         return signed[1]
-    return "\n".join([*(headers.get(name, "") for name in CREDENTIAL_HEADERS), *parse_qs(query).get("key", ())])
+    in_query = parse_qs(query).get("key", []) if query else []
+    return "\n".join([headers.get(name, "") for name in CREDENTIAL_HEADERS] + in_query)

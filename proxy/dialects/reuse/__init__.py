@@ -1,6 +1,6 @@
 """Spares the work on whatever a request repeats, without keeping any of its text.
 
-An agent sends its whole conversation again on every turn. Two things are remembered, each under a keyed digest:
+An agent sends its whole conversation again on every turn. Two kinds of thing are remembered, each under a keyed digest:
 
     a run of messages, by its bytes    where its segments stand and what they are, so it is not parsed or laid out
     a segment, by its text             its chunks' numbers, so it is not cut or hashed (`cache/fingerprints`)
