@@ -5,6 +5,9 @@ import os
 import socket
 from contextlib import asynccontextmanager
 
+import msgspec
+import pytest
+
 from proxy.model import run_steps
 from proxy.pipeline.recorder import Recorder
 from proxy.runtime.workers.channel import Channel
@@ -45,12 +48,16 @@ class Worker:
         self.heard, self.questions = [], 0
         self._ours, self._theirs = ours, theirs
 
-    async def be_heard(self):
+    async def be_heard(self, garbling=False):
         """The supervisor reads all that was sent. A worker that is paused gets no further than this."""
         self._ours.send(*END_OF_BATCH)
         while (message := await self._theirs.receive()) != END_OF_BATCH:
             self.heard.append(message)
-            await self.inbox.take(message)
+            if garbling:
+                with pytest.raises(msgspec.DecodeError):
+                    await self.inbox.take((*message[:-1], b"\xc1"))
+            else:
+                await self.inbox.take(message)
 
     async def settle(self):
         while True:

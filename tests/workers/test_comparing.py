@@ -113,6 +113,23 @@ async def test_frameworks_have_the_same_records_as_in_one_process(same_with_work
     assert any(questions)
 
 
+@pytest.mark.parametrize("odd", ['"\\ud800"', '"\\u0000é"', "1e400", "9" * 30, "1.5", "-1", "true", "[1]", "{}"])
+@pytest.mark.parametrize("path", [CHAT, "/v1/responses", "/v1/messages"])
+async def test_odd_values_give_the_same_records_as_in_one_process(same_with_workers, path, odd):
+    def with_odd(*names):
+        return "".join(f'"{name}": {odd}, ' for name in names)
+
+    asked = with_odd(
+        "model", "max_tokens", "max_output_tokens", "previous_response_id", "prompt_cache_retention", "user"
+    )
+    request = f'{{{asked}"input": "Hello", "messages": [{{"role": "user", "content": "Hello"}}]}}'
+    usage = with_odd("completion_tokens", "output_tokens") + '"prompt_tokens": 9, "input_tokens": 9'
+    answer = f'{{{with_odd("id", "model", "service_tier")}"usage": {{{usage}}}}}'
+    reads = [(0.1, 0.0, answer.encode())]
+    call = finished.FinishedCall(path, request.encode(), 200, {"content-type": "application/json"}, reads)
+    await same_with_workers(lambda one: finished.record_finished([call, call], one))
+
+
 def turns(count):
     return [{"role": ("user", "assistant")[turn % 2], "content": prose(turn, 100)} for turn in range(count)]
 
@@ -194,6 +211,14 @@ async def test_a_question_that_fails_costs_the_verdict_and_not_the_record(superv
     await worker.inbox.take(("finding", 1, None))
     assert [call.cache.result for call in supervising.records] == ["cold", "unknown", "cold"]
     assert "NoFinding" in caplog.text
+
+
+async def test_a_message_that_cannot_be_read_costs_no_other_call(supervising, worker):
+    make_call(worker, "garbled", stamped(0))
+    await worker.be_heard(garbling=True)
+    await leave_a_question_open(worker)
+    await worker.settle()
+    assert (supervising.records[1].cache.cause, supervising.lost, worker.inbox.close()) == ("volatile_value", 1, 0)
 
 
 async def test_replicas_hear_of_a_call_in_order_though_its_answer_overtook_its_comparison(supervising, worker):

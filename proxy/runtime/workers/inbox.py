@@ -52,14 +52,18 @@ class Inbox:
     async def take(self, message: tuple[Any, ...]) -> None:
         match message:
             case ("arrive", encoded):
-                await paced(self._go_on(self._begin(decode_digest(encoded))))
+                # It has its number even if it cannot be read, or the later ones' questions would go to other prompts.
+                number = self._prompts_received
+                self._prompts_received += 1
+                self._begin(number, decode_digest(encoded))
+                await paced(self._go_on(number))
             case ("finding", number, finding):
                 self._comparing[number].prompt.take(finding)
                 await paced(self._go_on(number))
             case ("answer", call_id):
                 self._recorder.answer(call_id)
-            case ("add", encoded):
-                self._add(decode_observation(encoded))
+            case ("add", call_id, encoded):
+                self._add(call_id, encoded)
             case ("forget", call_id):
                 self._end_in_turn(call_id, partial(self._forget, call_id))
 
@@ -79,21 +83,24 @@ class Inbox:
             self._forget(call_id)
         return lost
 
-    def _begin(self, digest: Digest) -> int:
-        call_id, number = digest.facts.call_id, self._prompts_received
-        self._prompts_received += 1
+    def _begin(self, number: int, digest: Digest) -> None:
+        call_id = digest.facts.call_id
         prompt = PromptInWorker(digest, self._channel, number)
         self._comparing[number] = _Comparing(call_id, prompt, self._diagnoser.take_in(digest, prompt))
         self._comparing_ids.add(call_id)
         self._awaiting_verdict.add(call_id)
-        return number
 
-    def _add(self, observation: Observation) -> None:
-        call = observation.call
-        if was_answered(call):
+    def _add(self, call_id: str, encoded: bytes) -> None:
+        try:
+            observation = decode_observation(encoded)
+        except Exception:
+            self.count_lost(1)
+            self._end_in_turn(call_id, partial(self._forget, call_id))
+            raise
+        if was_answered(observation.call):
             # The client's next prompt must find this one answered, even if its record has to wait.
-            self._recorder.answer(call.id)
-        self._end_in_turn(call.id, partial(self._record, observation))
+            self._recorder.answer(call_id)
+        self._end_in_turn(call_id, partial(self._record, observation))
 
     def _go_on(self, number: int) -> Steps[None]:
         """Up to the comparison's next question, or its end."""

@@ -52,7 +52,7 @@ class RemoteRecorder:
     def add(self, observation: Observation) -> None:
         self.prompts.drop_compared()
         if self._channel.unsent_bytes < MAX_UNSENT_FOR_RECORDS:
-            self._channel.send("add", encode_observation(observation))
+            self._channel.send("add", observation.call.id, encode_observation(observation))
             self._compared.discard(observation.call.id)
         else:
             self.lose(observation.call.id)
