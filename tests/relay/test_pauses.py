@@ -8,6 +8,7 @@ import time
 import pytest
 
 from proxy.relay.client import protocol
+from proxy.relay.upstream import opening
 from proxy.relay.watchdog import Watchdog
 from tests.support.harness import until
 from tests.support.programs import records, tokenpulse
@@ -46,6 +47,24 @@ async def test_calls_outlive_a_stop_longer_than_their_timeouts(harness, tmp_path
             await reader.readuntil(SHORT_STREAM + b"\r\n0\r\n\r\n")
         await until(lambda: len(records(process.url)) == 2)
         assert [call["outcome"] for call in records(process.url)] == ["ok", "ok"]
+
+
+async def test_a_connection_being_opened_outlives_a_blocked_loop(harness, monkeypatch):
+    dial = opening.dial
+
+    async def dial_while_held_up(*arguments):
+        time.sleep(0.6)
+        await asyncio.sleep(0.001)
+        return await dial(*arguments)
+
+    async def script(peer):
+        await peer.start(SHORT_STREAM)
+        await peer.end()
+
+    monkeypatch.setattr(opening, "dial", dial_while_held_up)
+    upstream = await harness.upstream(script)
+    reader, _ = await (await harness.proxy(upstream=upstream.url, connect_timeout_seconds=0.5)).raw(raw_post())
+    assert (await reader.readline()).startswith(b"HTTP/1.1 200")
 
 
 async def test_a_head_outlives_a_blocked_loop(harness, monkeypatch):

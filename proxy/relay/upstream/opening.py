@@ -18,6 +18,7 @@ from proxy.relay.upstream.interface import UpstreamError
 from proxy.relay.upstream.tls import read_trust
 from proxy.relay.upstream.tunnels import connect_tunnel, socks_tunnel
 from proxy.relay.upstream.wire import Wire
+from proxy.relay.watchdog import Watchdog
 from proxy.settings.schema import RouteOptions
 
 # The protocols' names in a TLS handshake (ALPN).
@@ -51,8 +52,13 @@ class Opener:
         """Raises UpstreamError. If it raises or is cancelled, it has closed what it opened."""
         attempt = _Attempt((EGRESS_PROXY if self._egress else UPSTREAM).too_slow())
         try:
-            async with asyncio.timeout(self._timeout_seconds):
-                return await self._open(attempt, for_upgrade)
+            async with asyncio.timeout(None) as timeout:
+                # Unlike a fixed time, it does not blame the peer for a pause of ours.
+                watchdog = Watchdog(self._timeout_seconds, lambda: timeout.reschedule(0))
+                try:
+                    return await self._open(attempt, for_upgrade)
+                finally:
+                    watchdog.stop()
         except BaseException as error:
             if attempt.wire:
                 attempt.wire.abort()
