@@ -1,24 +1,16 @@
-"""A real Valkey server."""
+"""A real Valkey server, with a client."""
 
 import valkey
 
-from tests.support.programs import accepts, free_port, program, started
+from bench.common.store import PASSWORD, Valkey
+from tests.support.programs import program
 
-PASSWORD = "store-password"
+__all__ = ["PASSWORD", "Store"]
 
 
-class Store:
+class Store(Valkey):
     def __init__(self, stack, folder):
-        self._stack, self._folder, self.port = stack, folder, free_port()
-        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
+        program("valkey-server")
+        super().__init__(folder)
+        stack.callback(self.kill)
         self.client = stack.enter_context(valkey.Valkey.from_url(self.url))
-        self.start()
-
-    def start(self):
-        command = [program("valkey-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
-        command += ["--requirepass", PASSWORD, "--dir", self._folder]
-        self.process = self._stack.enter_context(started(command, lambda: accepts(self.port), self._folder / "out"))
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
