@@ -1,12 +1,16 @@
 """What the calls carry. Each ordinary body is unique, so that one delivered to the wrong call shows."""
 
 import gzip
+import re
 import sys
 from functools import cache
 from random import Random
 
 import brotli
 import orjson
+
+from bench.faults.prompts import Message, Prompt
+from bench.faults.text import prose
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -17,8 +21,11 @@ CODINGS = ("gzip", "br", "zstd")
 DONE = b"data: [DONE]\n\n"
 # Past the proxy's limit for a decompressed answer.
 BOMB_MEGABYTES = 136
-_USAGE = {"prompt_tokens": 2000, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 0}}
-_USAGE_EVENT = b"data: %b\n\n" % orjson.dumps({"choices": [], "usage": _USAGE})
+_MODEL = "gpt-4o-mini"
+_CHARACTERS_A_TOKEN = 4
+_CACHE_BLOCK_TOKENS = 128
+_EVENT_START = b'data: {"id":"chatcmpl-%x","object":"chat.completion.chunk","model":"%b","choices":'
+_USAGE_EVENT = re.compile(rb'data: \{"id":[^\n]*"choices":\[\],"usage":[^\n]*\n\n')
 _NULL_USAGE = b',"usage":null'
 _BAD_EVENTS = (
     b"data: {\n\n",
@@ -28,20 +35,30 @@ _BAD_EVENTS = (
 )
 
 
-def _text(random: Random, size: int) -> str:
-    return random.randbytes(size // 9 * 4).hex(" ", 4)
+def request(prompt: Prompt, stream: bool) -> bytes:
+    return orjson.dumps({"model": _MODEL, "stream": stream, "messages": prompt.messages})
 
 
-def prompt(random: Random, size: int, stream: bool) -> bytes:
-    messages = [{"role": "user", "content": _text(random, size)}]
-    return orjson.dumps({"model": "m", "stream": stream, "messages": messages})
+def _tokens(messages: list[Message]) -> int:
+    return sum(len(message["content"]) for message in messages) // _CHARACTERS_A_TOKEN
 
 
-def events(random: Random) -> list[bytes]:
-    choices = [{"index": 0, "delta": {"content": _text(random, 20)}} for _ in range(random.randint(3, 20))]
-    choices.append({"index": 0, "delta": {}, "finish_reason": "stop"})
-    chunks = (b'data: {"choices":[%b]%b}\n\n' % (orjson.dumps(choice), _NULL_USAGE) for choice in choices)
-    return [*chunks, _USAGE_EVENT, DONE]
+def _usage(prompt: Prompt, output_tokens: int) -> dict[str, object]:
+    cached = _tokens(prompt.messages[: prompt.cached_messages]) // _CACHE_BLOCK_TOKENS * _CACHE_BLOCK_TOKENS
+    return {
+        "prompt_tokens": _tokens(prompt.messages),
+        "completion_tokens": output_tokens,
+        "prompt_tokens_details": {"cached_tokens": cached},
+    }
+
+
+def events(random: Random, prompt: Prompt) -> list[bytes]:
+    start = _EVENT_START % (random.getrandbits(64), _MODEL.encode())
+    words = prose(random, random.randint(30, 80)).split()
+    choices = [b'{"index":0,"delta":{"content":" %b"},"finish_reason":null}' % word.encode() for word in words]
+    choices.append(b'{"index":0,"delta":{},"finish_reason":"stop"}')
+    chunks = [b"%b[%b]%b}\n\n" % (start, choice, _NULL_USAGE) for choice in choices]
+    return [*chunks, b'%b[],"usage":%b}\n\n' % (start, orjson.dumps(_usage(prompt, len(words)))), DONE]
 
 
 def asking_for_usage(request: bytes) -> bytes:
@@ -49,33 +66,33 @@ def asking_for_usage(request: bytes) -> bytes:
 
 
 def without_usage(stream: bytes) -> bytes:
-    return stream.replace(_USAGE_EVENT, b"").replace(_NULL_USAGE, b"")
+    return _USAGE_EVENT.sub(b"", stream).replace(_NULL_USAGE, b"")
 
 
 def refusal(random: Random) -> bytes:
-    return orjson.dumps({"error": {"type": "rate_limit_error", "message": _text(random, 40)}})
+    return orjson.dumps({"error": {"type": "rate_limit_error", "message": prose(random, 40)}})
 
 
 def bad_event(random: Random) -> bytes:
     return random.choice((*_BAD_EVENTS, random.randbytes(300) + b"\n\n"))
 
 
-def completion(random: Random, size: int) -> bytes:
-    message = {"role": "assistant", "content": _text(random, size)}
-    return orjson.dumps({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": _USAGE})
+def completion(random: Random, prompt: Prompt, size: int) -> bytes:
+    choice = {"index": 0, "message": {"role": "assistant", "content": prose(random, size)}, "finish_reason": "stop"}
+    return orjson.dumps({"model": _MODEL, "choices": [choice], "usage": _usage(prompt, size // _CHARACTERS_A_TOKEN)})
 
 
 def compress(coding: str, data: bytes) -> bytes:
     if coding == "br":
         return bytes(brotli.compress(data, quality=1))
-    return gzip.compress(data, mtime=0) if coding == "gzip" else zstd.compress(data)
+    return gzip.compress(data, compresslevel=1, mtime=0) if coding == "gzip" else zstd.compress(data)
 
 
 @cache
 def bomb(coding: str) -> bytes:
     megabyte = b" " * 2**20
     if coding != "br":
-        return compress(coding, megabyte) * BOMB_MEGABYTES
+        return (gzip.compress(megabyte, mtime=0) if coding == "gzip" else zstd.compress(megabyte)) * BOMB_MEGABYTES
     # Unlike the other two, brotli streams cannot be joined.
     compressor = brotli.Compressor(quality=2)
     return b"".join([*(compressor.process(megabyte) for _ in range(BOMB_MEGABYTES)), compressor.finish()])

@@ -4,54 +4,27 @@ from random import Random
 
 from bench.faults import bodies
 from bench.faults.egress import EGRESS_FAULTS
-from bench.faults.script import Ending, Script
-from bench.faults.settings import ALONE, MAIN, RACING, STALE
+from bench.faults.mix import OF_A_WHOLE_CONNECTION, kind_of
+from bench.faults.prompts import Prompt, prompt
+from bench.faults.script import Ending, Script, name_of
+from bench.faults.settings import ALONE, FLEET, MAIN, RACING, STALE
 from bench.faults.variants import Variant
 
-# Nearly half the calls are healthy, so that a fault has neighbours to harm. Kinds that cost seconds are rare.
-_WEIGHTS = {
-    "streamed": 25.0,
-    "unstreamed": 10,
-    "compressed": 8,
-    "large": 1,
-    "slow_reader": 1,
-    "stuck_reader": 0.5,
-    "upstream_breaks": 12,
-    "upstream_stalls": 3,
-    "upstream_drops_upload": 2,
-    "early_refusal": 2,
-    "stale": 3,
-    "stale_racing": 4,
-    "leaves_upload": 3,
-    "leaves_before_headers": 3,
-    "leaves_mid_stream": 4,
-    "client_half_closes": 2,
-    "upload_stalls": 2,
-    "garbage_request_head": 1,
-    "garbage_request_chunk": 1,
-    "garbage_request_body": 2,
-    "garbage_answer_head": 2,
-    "garbage_answer_chunk": 2,
-    "garbage_events": 3,
-    "garbage_coding": 1,
-    "request_bomb": 0.4,
-    "answer_bomb": 0.4,
-}
-_HTTP2_WEIGHTS = {"connection_breaks": 4.0, "goaway": 4.0, "goaway_crosses": 2.0}
-_EGRESS_WEIGHTS = dict.fromkeys(EGRESS_FAULTS, 1.0)
-# The first calls go through every kind this many times, so that even a short run misses none.
-OPENING_ROUNDS = 2
-
 _STREAMED_OR_NOT = ("compressed", "upstream_breaks", "connection_breaks", "upstream_stalls", "answer_bomb", "goaway")
-_NEVER_STREAMED = ("unstreamed", "large", "slow_reader", "stuck_reader", "early_refusal")
-_OF_A_WHOLE_CONNECTION = ("connection_breaks", "garbage_answer_head", "garbage_answer_chunk", "goaway_crosses")
+_NEVER_STREAMED = ("unstreamed", "large", "slow_reader", "stuck_reader", "early_refusal", "upstream_refuses")
+# These need no word between the client and the upstream, which a replica's process could not get.
+_ALSO_TO_REPLICAS = ("streamed", "unstreamed", "large", "garbage_events", "upstream_breaks", "leaves_mid_stream")
+_REPLICAS_SHARE = 0.7
 _COMPRESSED_ANSWERS = ("compressed", "answer_bomb", "garbage_coding")
 _NEVER_ASKED_FOR_USAGE = (*_COMPRESSED_ANSWERS, "request_bomb", "garbage_request_body")
 _STREAMED_SHARE = 0.6
+# The other answers are written at once, since each write costs both ends more than a whole event does.
+_PACED_SHARE = 0.1
+_GAPS_SECONDS = (0.005, 0.02)
+_REFUSALS = (400, 429, 500, 503)
 _CHUNKED_UPLOAD_SHARE = 0.3
 # Past the socket buffers and HTTP/2's first window, so that the upload is still under way when the upstream acts.
 _LARGEST_PROMPT_BYTES = {"large": 1_000_000, "upstream_drops_upload": 1_000_000, "early_refusal": 8_000_000}
-_USUAL_PROMPT_BYTES = 16_000
 # The stuck reader's answer must be more than the kernel's buffers can take.
 _ANSWER_BYTES = {"large": 2_000_000, "slow_reader": 6_000_000, "stuck_reader": 12_000_000}
 _USUAL_ANSWER_BYTES = 2000
@@ -60,24 +33,21 @@ _BREAKS: tuple[Ending, ...] = ("close", "reset", "half_close")
 _BAD_HEADS = (b"\x00\xff junk\r\n\r\n", b"HTTP/1.1 abc\r\n\r\n", b"HTTP/1.1 200 OK\r\ncontent-length: x\r\n\r\n")
 
 
-def weights(variant: Variant) -> dict[str, float]:
-    """The kinds of call that the variant can have, and how often each comes."""
-    return _WEIGHTS | (_HTTP2_WEIGHTS if variant.http2 else {}) | (_EGRESS_WEIGHTS if variant.egress else {})
-
-
 def draw(variant: Variant, seed: int, number: int) -> Script:
     random = Random(f"{seed}/{number}")
-    kinds, odds = zip(*weights(variant).items(), strict=True)
-    opening = number < len(kinds) * OPENING_ROUNDS
-    kind = kinds[number % len(kinds)] if opening else random.choices(kinds, odds)[0]
-    script = Script(f"call-{number}", kind, _route(kind, variant), b"", b"")
+    kind = kind_of(variant, number, random)
+    script = Script(name_of(number), kind, _route(kind, variant, random), b"", b"")
     streamed = random.random() < _STREAMED_SHARE if kind in _STREAMED_OR_NOT else kind not in _NEVER_STREAMED
-    head_size = _write_request(script, random, streamed)
-    _write_answer(script, random, streamed)
+    question_size = random.randint(200, _LARGEST_PROMPT_BYTES[kind]) if kind in _LARGEST_PROMPT_BYTES else None
+    asked = prompt(seed, number, random, question_size)
+    head_size = _write_request(script, random, asked, streamed)
+    _write_answer(script, random, asked, streamed)
     _plant_upstream_fault(script, random, streamed, variant.http2)
     _plant_client_fault(script, random, head_size)
     if variant.add_usage:
         _expect_usage_to_be_added(script, streamed)
+    if not (script.gap_seconds or script.goaway) and script.answer_wire:
+        script.answer_wire = [b"".join(script.answer_wire)]
     return script
 
 
@@ -90,11 +60,13 @@ def _expect_usage_to_be_added(script: Script, streamed: bool) -> None:
         script.client_ending = "close"
 
 
-def _route(kind: str, variant: Variant) -> str:
+def _route(kind: str, variant: Variant, random: Random) -> str:
     if kind in EGRESS_FAULTS:
         return kind
-    if variant.http2 and kind in _OF_A_WHOLE_CONNECTION:
+    if variant.http2 and kind in OF_A_WHOLE_CONNECTION:
         return ALONE
+    if variant.replicas and kind in _ALSO_TO_REPLICAS and random.random() < _REPLICAS_SHARE:
+        return FLEET
     return {"stale": STALE, "stale_racing": RACING}.get(kind, MAIN)
 
 
@@ -102,9 +74,9 @@ def _chunks(pieces: list[bytes]) -> list[bytes]:
     return [*(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces), _LAST_CHUNK]
 
 
-def _write_request(script: Script, random: Random, streamed: bool) -> int:
+def _write_request(script: Script, random: Random, asked: Prompt, streamed: bool) -> int:
     kind = script.kind
-    body = bodies.prompt(random, random.randint(200, _LARGEST_PROMPT_BYTES.get(kind, _USUAL_PROMPT_BYTES)), streamed)
+    body = bodies.request(asked, streamed)
     head = f"POST /{script.route}/v1/chat/completions HTTP/1.1\r\nhost: proxy\r\ncontent-type: application/json\r\n"
     head += f"x-tokenpulse-session: {script.name}\r\nx-call: {script.name}\r\n"
     if kind in _COMPRESSED_ANSWERS:
@@ -123,10 +95,10 @@ def _write_request(script: Script, random: Random, streamed: bool) -> int:
     return len(head)
 
 
-def _write_answer(script: Script, random: Random, streamed: bool) -> None:
+def _write_answer(script: Script, random: Random, asked: Prompt, streamed: bool) -> None:
     kind = script.kind
     size = _ANSWER_BYTES.get(kind, _USUAL_ANSWER_BYTES)
-    pieces = bodies.events(random) if streamed else [bodies.completion(random, size)]
+    pieces = bodies.events(random, asked) if streamed else [bodies.completion(random, asked, size)]
     head = f"HTTP/1.1 200 OK\r\ncontent-type: {'text/event-stream' if streamed else 'application/json'}\r\n"
     if kind in _COMPRESSED_ANSWERS:
         coding = random.choice(bodies.CODINGS)
@@ -136,13 +108,16 @@ def _write_answer(script: Script, random: Random, streamed: bool) -> None:
     elif kind == "early_refusal":
         pieces, script.status = [bodies.refusal(random)], 429
         head = "HTTP/1.1 429 Too Many Requests\r\ncontent-type: application/json\r\nconnection: close\r\n"
+    elif kind == "upstream_refuses":
+        pieces, script.status = [bodies.refusal(random)], random.choice(_REFUSALS)
+        head = f"HTTP/1.1 {script.status} No\r\ncontent-type: application/json\r\n"
     elif kind == "garbage_events":
         for _ in range(3):
             pieces.insert(random.randrange(len(pieces)), bodies.bad_event(random))
     script.answer_body = b"".join(pieces)
     head += "transfer-encoding: chunked\r\n\r\n" if streamed else f"content-length: {len(script.answer_body)}\r\n\r\n"
     script.answer_wire = [head.encode(), *(_chunks(pieces) if streamed else pieces)]
-    script.gap_seconds = random.choice((0, 0.005, 0.02))
+    script.gap_seconds = random.choice(_GAPS_SECONDS) if random.random() < _PACED_SHARE else 0
 
 
 def _fails(script: Script, *outcomes: str) -> None:
@@ -181,6 +156,8 @@ def _plant_upstream_fault(script: Script, random: Random, streamed: bool, http2:
             script.upstream_ending = random.choice(("close", "stall"))
             # A close with the upload unread is a reset, which must not overtake the refusal.
             script.upstream_ending_delay = 0.05
+        case "upstream_refuses":
+            script.outcomes = frozenset({"http_error"})
         case "goaway":
             script.goaway = random.randrange(len(script.answer_wire)), random.choice(("at_once", "warned"))
         case "goaway_crosses":

@@ -1,17 +1,20 @@
-"""What the proxy holds once the traffic has stopped."""
+"""What the proxies' processes hold, while the calls go on and once they have stopped."""
 
 import asyncio
-import ssl
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from math import nan
+from pathlib import Path
 from time import monotonic
 
-import httpx
 import psutil
 
-from bench.common.metrics_page import values
+from bench.faults.deployment import Deployment
+from bench.faults.evidence import AtRest, Holding, ProcessName, Series
 from bench.faults.settings import IDLE_SECONDS
 
+SAMPLE_SECONDS = 1
 # Several times the proxy's longest timeout: whatever is left by then is left for good.
 _SETTLE_SECONDS = 8
 _POLL_SECONDS = 0.25
@@ -19,44 +22,60 @@ _POLL_SECONDS = 0.25
 _CLOSING_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class Resources:
-    in_flight: float
-    upstream_connections: int
-    processes: frozenset[int]
-    descriptors: int
-    threads: int
-    megabytes: float
+class Sampler:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self.series: defaultdict[ProcessName, Series] = defaultdict(Series)
 
-    def __str__(self) -> str:
-        return (
-            f"{self.in_flight:g} in flight, {self.upstream_connections} upstream connections, "
-            f"{self.descriptors} descriptors, {self.threads} threads, {self.megabytes:.1f} MB"
-        )
+    async def sample_until(self, over: asyncio.Event) -> None:
+        while not over.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(over.wait(), SAMPLE_SECONDS)
+            for name, process in _processes(self._deployment):
+                with suppress(psutil.Error):
+                    self._sample(name, process)
+
+    def _sample(self, name: ProcessName, process: psutil.Process) -> None:
+        holding, times = _holding(process), process.cpu_times()
+        series = self.series[name]
+        series.samples.append(holding)
+        series.peak_megabytes = max(series.peak_megabytes, holding.megabytes, _high_water_megabytes(process))
+        series.cpu_seconds = times.user + times.system
 
 
-async def at_rest(pid: int, port: int, tls: ssl.SSLContext | None, connections: Callable[[], int]) -> Resources:
-    """`connections` counts those that the proxy has open to the upstream and to the egress proxies."""
+async def at_rest(deployment: Deployment) -> AtRest:
     deadline = monotonic() + _SETTLE_SECONDS
     await asyncio.sleep(IDLE_SECONDS)
-    while ((in_flight := await _in_flight(port, tls)) or connections()) and monotonic() < deadline:
+    while True:
+        in_flight = await asyncio.to_thread(_in_flight, deployment)
+        if not (in_flight or deployment.connections()) or monotonic() > deadline:
+            break
         await asyncio.sleep(_POLL_SECONDS)
     await asyncio.sleep(_CLOSING_SECONDS)
-    root = psutil.Process(pid)
-    tree = [root, *root.children(recursive=True)]
-    return Resources(
-        in_flight,
-        connections(),
-        frozenset(process.pid for process in tree),
-        sum(process.num_fds() for process in tree),
-        sum(process.num_threads() for process in tree),
-        sum(process.memory_info().rss for process in tree) / 2**20,
-    )
+    holdings = {name: _holding(process) for name, process in _processes(deployment)}
+    return AtRest(in_flight, deployment.connections(), holdings)
 
 
-async def _in_flight(port: int, tls: ssl.SSLContext | None) -> float:
-    async with httpx.AsyncClient(trust_env=False, verify=tls or True) as client:
-        page = (await client.get(f"{'https' if tls else 'http'}://127.0.0.1:{port}/metrics")).text
-    by_route = values(page, "tokenpulse_requests_in_flight")
+def _processes(deployment: Deployment) -> Iterator[tuple[ProcessName, psutil.Process]]:
+    has_workers = deployment.variant.workers > 1
+    for index, proxy in enumerate(deployment.proxies):
+        yield ProcessName(index, "supervisor" if has_workers else "process", proxy.process.pid), proxy.process
+        with suppress(psutil.NoSuchProcess):
+            for worker in proxy.workers() if has_workers else ():
+                yield ProcessName(index, "worker", worker.pid), worker
+
+
+def _holding(process: psutil.Process) -> Holding:
+    return Holding(process.memory_info().rss / 2**20, process.num_fds(), process.num_threads())
+
+
+def _high_water_megabytes(process: psutil.Process) -> float:
+    """Linux knows the true peak, which may fall between two samples."""
+    with suppress(OSError, IndexError):
+        return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**10
+    return 0
+
+
+def _in_flight(deployment: Deployment) -> float:
     # A missing gauge must not pass as zero.
-    return sum(map(abs, by_route)) if by_route else float("nan")
+    return sum(abs(calls) for proxy in deployment.proxies for calls in proxy.gauge("requests_in_flight") or [nan])

@@ -1,66 +1,108 @@
-"""Starts the proxy, warms it up, plays the mix and gathers the evidence."""
+"""Starts a variant, warms it up, plays the mix under blows and gathers the evidence."""
 
+import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import monotonic
 
-import orjson
-
-from bench.common.certificates import Certificates
-from bench.common.egress import EgressProxy
-from bench.common.processes import Launch, running, serve_command
-from bench.common.sockets import deaf_port, free_port
-from bench.faults.checks import Run
-from bench.faults.egress import EGRESS_FAULTS
-from bench.faults.resources import at_rest
-from bench.faults.settings import as_toml, egress_settings, proxy_settings, variant_settings
+from bench.common.processes import CouldNotRun
+from bench.faults.blows import Blows
+from bench.faults.deployment import Deployment
+from bench.faults.evidence import Run
+from bench.faults.journal import read_journals
+from bench.faults.kept import Logs, stored_calls
+from bench.faults.resources import Sampler, at_rest
 from bench.faults.traffic import Traffic
-from bench.faults.upstream import Upstream
-from bench.faults.upstream_http2 import Http2Upstream
 from bench.faults.variants import Variant
 
-# The baseline is taken after this share of the run, when the caches are full and every module is loaded.
-WARM_UP_SHARE = 0.2
+# The baseline is taken after this share of the run, when every module is loaded and the caches have had time to fill.
+WARM_UP_SHARE = 0.15
 
 
-async def fault_run(variant: Variant, seconds: float, seed: int, concurrency: int) -> Run:
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    concurrency: int
+    # The run ends at the first of these two, though not before it has had every kind of call and of blow.
+    calls: float = inf
+    seconds: float = inf
+    rate: float = inf
+    # Between blows. None for a run without.
+    blow_seconds: float | None = None
+
+
+async def fault_run(variant: Variant, plan: Plan) -> Run:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tokenpulse-bench-")))
-        config, log, output = folder / "tokenpulse.toml", folder / "calls.jsonl", folder / "tokenpulse.txt"
-        certificates = Certificates.issue(folder)
+        traffic, deployment = Traffic(variant, plan.seed), Deployment(variant, plan.seed, folder, stack)
+        await deployment.start(traffic.in_flight.get)
+        sampler = Sampler(deployment)
+        blows = Blows(deployment, traffic.out_of_service, plan.seed, plan.blow_seconds or inf)
+        playing = _Playing(plan, traffic, deployment, sampler)
 
-        upstream = Http2Upstream() if variant.http2 else Upstream()
-        upstream_tls = certificates.for_a_server(upstream.protocol) if variant.tls_upstream else None
-        upstream_port = await stack.enter_async_context(upstream.serving(upstream_tls))
-        egress_proxies: list[EgressProxy] = []
-        if variant.egress:
-            named_port = stack.enter_context(deaf_port())
-            egress_proxies = [kind(named_port, upstream_port) for kind in (EgressProxy, *EGRESS_FAULTS.values())]
-            working, *faulty = [await stack.enter_async_context(each.serving()) for each in egress_proxies]
-            faulty_by_route = dict(zip(EGRESS_FAULTS, faulty, strict=True))
-            settings = egress_settings(f"https://127.0.0.1:{named_port}", working, faulty_by_route)
-        else:
-            settings = proxy_settings(f"{'https' if upstream_tls else 'http'}://127.0.0.1:{upstream_port}")
-        config.write_text(as_toml(settings | variant_settings(variant, certificates)))
+        await playing.up_to(WARM_UP_SHARE, None)
+        baseline = await at_rest(deployment)
+        await playing.up_to(1, blows if plan.blow_seconds else None)
+        final = await at_rest(deployment)
 
-        def connections() -> int:
-            return len(upstream.connections) + sum(len(egress.connections) for egress in egress_proxies)
+        counters = [
+            proxy.counters() + earlier
+            for proxy, earlier in zip(deployment.proxies, blows.counted_by_the_dead, strict=True)
+        ]
+        for proxy in deployment.proxies:
+            await asyncio.to_thread(proxy.stop)
+        logs = Logs(map(deployment.log, range(variant.proxies)))
+        programs = (*deployment.proxies, *deployment.replicas)
+        return Run(
+            variant=variant,
+            seed=plan.seed,
+            concurrency=plan.concurrency,
+            seconds=playing.seconds,
+            results=traffic.results,
+            blows=blows.struck,
+            records=logs.records,
+            receipts=read_journals(folder.glob("*.journal")),
+            stored=stored_calls(deployment),
+            counters=counters,
+            analysis=logs.analysis,
+            torn_lines=logs.torn_lines,
+            output="".join(path.read_text(errors="replace") for program in programs for path in program.outputs),
+            series=sampler.series,
+            baseline=baseline,
+            final=final,
+        )
 
-        port, tls = free_port(), certificates.for_a_client() if variant.tls_listener else None
-        traffic = Traffic(variant, seed, upstream, port, tls)
-        launch = Launch(serve_command(f"--config={config}", f"--log={log}", f"--port={port}"), tls=tls)
-        with running(launch, port, output, None) as pid:
-            await traffic.play(seconds * WARM_UP_SHARE, concurrency)
-            baseline = await at_rest(pid, port, tls, connections)
-            await traffic.play(seconds * (1 - WARM_UP_SHARE), concurrency)
-            final = await at_rest(pid, port, tls, connections)
-        printed = output.read_text(errors="replace")
-        return Run(variant.name, seed, traffic.results, _outcomes(log), printed, baseline, final)
 
+class _Playing:
+    def __init__(self, plan: Plan, traffic: Traffic, deployment: Deployment, sampler: Sampler) -> None:
+        self._plan, self._traffic, self._deployment, self._sampler = plan, traffic, deployment, sampler
+        self.seconds = 0.0
 
-def _outcomes(log: Path) -> dict[str, list[str]]:
-    outcomes: dict[str, list[str]] = {}
-    with log.open("rb") as lines:
-        for record in map(orjson.loads, lines):
-            outcomes.setdefault(str(record.get("session")), []).append(record["outcome"])
-    return outcomes
+    async def up_to(self, share: float, blows: Blows | None) -> None:
+        """Plays until this share of the whole run is over."""
+        plan, began, over = self._plan, monotonic(), asyncio.Event()
+        deadline = began + plan.seconds * share - self.seconds
+
+        def done() -> bool:
+            long_enough = len(self._traffic.results) >= plan.calls * share or monotonic() >= deadline
+            if long_enough and (blows is None or blows.each_struck):
+                over.set()
+            return over.is_set()
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._sampler.sample_until(over))
+                if blows:
+                    tasks.create_task(blows.strike_until(over))
+                await self._call_until(done)
+                self.seconds += monotonic() - began
+        except* CouldNotRun as errors:
+            raise errors.exceptions[0] from None
+
+    async def _call_until(self, done: Callable[[], bool]) -> None:
+        ports = [proxy.port for proxy in self._deployment.proxies]
+        await self._traffic.play(ports, self._deployment.tls, self._plan.concurrency, self._plan.rate, done)

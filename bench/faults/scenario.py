@@ -1,50 +1,53 @@
-"""A seeded mix of healthy and broken calls: has each one record, are bodies exact, and is nothing leaked?"""
+"""Seeded healthy and broken calls, amid kills and pauses: is every body exact and every call counted?"""
 
 import argparse
 import asyncio
 import secrets
 import sys
-from collections import Counter
 from dataclasses import replace
+from math import inf
 
 from bench.common.arguments import positive
 from bench.common.processes import CouldNotRun
-from bench.faults.checks import MARGIN_MEGABYTES_A_PROCESS, Run, violations
-from bench.faults.run import fault_run
+from bench.faults.report import report
+from bench.faults.run import Plan, fault_run
 from bench.faults.variants import VARIANTS
+
+_DEFAULT_SECONDS = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--variant", nargs="+", choices=VARIANTS, default=list(VARIANTS), help="default: each in turn")
-    parser.add_argument("--seconds", type=positive(float), default=200, help="of calls in each variant (default 200)")
-    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="fixes every call's script")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--seconds", type=positive(float), help=f"in each variant (default {_DEFAULT_SECONDS})")
+    length.add_argument("--calls", type=positive(int), metavar="N", help="in each variant, in place of --seconds")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="fixes the calls and the blows")
     parser.add_argument("--workers", type=positive(int), metavar="N", help="in place of each variant's own number")
-    parser.add_argument("--concurrency", type=positive(int), default=16, help="how many clients call at once")
+    parser.add_argument("--concurrency", type=positive(int), default=64, help="clients that call at once (default 64)")
+    parser.add_argument("--rate", type=positive(float), default=inf, help="most calls a second (default: no limit)")
+    blows = parser.add_mutually_exclusive_group()
+    blows.add_argument("--blow-seconds", type=positive(float), default=4, help="between kills or pauses (default 4)")
+    blows.add_argument("--no-blows", action="store_true", help="kill and pause nothing")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Exits 1 on a violation, or if the proxy did not start or did not last."""
+    """Exits 1 on a violation, or if a process did not start or did not last."""
+    plan = Plan(
+        arguments.seed,
+        arguments.concurrency,
+        calls=arguments.calls or inf,
+        seconds=inf if arguments.calls else arguments.seconds or _DEFAULT_SECONDS,
+        rate=arguments.rate,
+        blow_seconds=None if arguments.no_blows else arguments.blow_seconds,
+    )
+    length = f"{plan.calls} calls" if arguments.calls else f"{plan.seconds:g} s"
     status = 0
     for name in arguments.variant:
         variant = replace(VARIANTS[name], workers=arguments.workers or VARIANTS[name].workers)
-        print(f"\n{name}: seed {arguments.seed}, {arguments.seconds:g} s, {variant.workers} worker(s)", flush=True)
+        print(f"\n{name}: seed {plan.seed}, {length}, {variant.workers} worker(s) a proxy", flush=True)
         try:
-            status |= report(asyncio.run(fault_run(variant, arguments.seconds, arguments.seed, arguments.concurrency)))
+            status |= report(asyncio.run(fault_run(variant, plan)))
         except CouldNotRun as error:
-            print(f"seed {arguments.seed}, {name}: {error}", file=sys.stderr)
+            print(f"seed {plan.seed}, {name}: {error}", file=sys.stderr)
             status = 1
     return status
-
-
-def report(run: Run) -> int:
-    for kind in dict.fromkeys(result.kind for result in run.results):
-        names = [result.name for result in run.results if result.kind == kind]
-        counts = Counter(outcome for name in names for outcome in run.records.get(name, ["no record"]))
-        print(f"{kind:24}{len(names):6}  " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
-    exact = sum(result.answer_complete and result.answer_exact for result in run.results)
-    print(f"{len(run.results)} calls, {sum(map(len, run.records.values()))} records, {exact} byte-exact answers")
-    print(f"after warm-up: {run.baseline}")
-    print(f"at the end:    {run.final} (margin: {MARGIN_MEGABYTES_A_PROCESS} MB a process)")
-    found = violations(run)
-    print(*found, f"seed {run.seed}, {run.variant}: {len(found)} violations", sep="\n")
-    return 1 if found else 0

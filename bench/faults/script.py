@@ -2,12 +2,21 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cache
+from typing import Literal, Self
 
 Ending = Literal["keep", "close", "reset", "half_close", "stall"]
 # "at_once" names the last stream that will be served, as nginx does. "warned" first asks for no more, as Envoy does.
 GoAway = Literal["at_once", "warned"]
 Reading = Literal["all", "slowly", "stuck", "nothing", "a_little"]
+
+
+def name_of(number: int) -> str:
+    return f"call-{number}"
+
+
+def number_of(name: str) -> int:
+    return int(name.removeprefix("call-"))
 
 
 @dataclass
@@ -39,9 +48,9 @@ class Script:
     head_reached_upstream: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-@dataclass
+@dataclass(slots=True)
 class Result:
-    """Holds no body, since a long run keeps them all."""
+    """What the client saw. It holds no body, since a long run keeps a million."""
 
     name: str
     kind: str
@@ -52,7 +61,20 @@ class Result:
     status: int | None = None
     answer_complete: bool = False
     answer_exact: bool = False
-    # One entry for each request that the upstream acted on.
-    requests_exact: list[bool] = field(default_factory=list)
     hung: bool = False
     status_due: int = 200
+    # Which proxy it was sent to, and when, on the monotonic clock.
+    proxy: int = 0
+    began: float = 0
+    ended: float = 0
+
+    @classmethod
+    def due_from(cls, script: Script) -> Self:
+        outcomes = _one_copy(script.outcomes)
+        promised = script.name, script.kind, script.route, outcomes, script.must_succeed, script.answer_broken
+        return cls(*promised, status_due=script.status)
+
+
+@cache
+def _one_copy(outcomes: frozenset[str]) -> frozenset[str]:
+    return outcomes

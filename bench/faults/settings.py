@@ -20,6 +20,8 @@ STALE = "stale"
 RACING = "racing"
 # A fault of a whole HTTP/2 connection rightly ends every call on it, so this route carries one call at a time.
 ALONE = "alone"
+# The route whose upstreams are the replicas.
+FLEET = "fleet"
 
 
 def proxy_settings(upstream: str) -> dict[str, Any]:
@@ -29,9 +31,6 @@ def proxy_settings(upstream: str) -> dict[str, Any]:
         "upload_timeout_seconds": UPLOAD_TIMEOUT_SECONDS,
         "idle_timeout_seconds": IDLE_SECONDS,
         "egress_proxy": "none",
-        # Both fill during the warm-up, so that later growth is a leak.
-        "history_calls": 50,
-        "cache": {"memory_megabytes": 1},
         "routes": {route: {"upstream": upstream} for route in (MAIN, STALE, RACING, ALONE)},
     }
 

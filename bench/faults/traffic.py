@@ -1,69 +1,79 @@
-"""Plays the seeded mix at a gentle pace."""
+"""Plays the seeded mix from many clients at once."""
 
 import asyncio
 import ssl
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from time import monotonic
 
 from bench.faults import bodies
-from bench.faults.catalogue import OPENING_ROUNDS, draw, weights
+from bench.faults.catalogue import draw
 from bench.faults.client import Client
-from bench.faults.script import Result
+from bench.faults.mix import opening_calls
+from bench.faults.script import Result, Script
 from bench.faults.settings import ALONE, STALE
-from bench.faults.upstream import Upstream
 from bench.faults.variants import Variant
 
-# Keeps the proxy far from saturation, where a healthy call could reach the short timeouts.
-_PAUSE_SECONDS = 0.4
-# The upstream has ended the connection by then, and the proxy's idle timeout has not.
-_GOING_STALE_SECONDS = 0.5
+# These routes take one call at a time, and rest after it so that its connection is dead before the next is made.
+# A stale one needs the upstream to have ended it by then, and the proxy's idle timeout not to have.
+_REST_SECONDS = {STALE: 0.5, ALONE: 0.1}
 
 
 class Traffic:
-    def __init__(
-        self, variant: Variant, seed: int, upstream: Upstream, port: int, tls: ssl.SSLContext | None = None
-    ) -> None:
-        self._variant, self._seed, self._upstream = variant, seed, upstream
-        self._port, self._tls = port, tls
-        self._opening_calls = len(weights(variant)) * OPENING_ROUNDS
+    def __init__(self, variant: Variant, seed: int) -> None:
+        self._variant, self._seed = variant, seed
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._next_start = 0.0
+        self.in_flight: dict[str, Script] = {}
         self.results: list[Result] = []
+        # The proxies that are dead. As behind a load balancer, their calls go to the first.
+        self.out_of_service: set[int] = set()
         # Made now, since making one later would hold up the calls in flight.
         for coding in bodies.CODINGS:
             bodies.bomb(coding)
 
-    async def play(self, seconds: float, concurrency: int) -> None:
-        """Goes on past `seconds` only to finish its calls, and to play every kind."""
-        deadline = monotonic() + seconds
-        await asyncio.gather(*(self._lane(deadline) for _ in range(concurrency)))
+    async def play(
+        self, ports: Sequence[int], tls: ssl.SSLContext | None, concurrency: int, rate: float, done: Callable[[], bool]
+    ) -> None:
+        """Starts at most `rate` calls a second. Goes on past `done` only to finish them, and to play every kind."""
+        async with asyncio.TaskGroup() as lanes:
+            for _ in range(concurrency):
+                lanes.create_task(self._lane([Client(port, tls) for port in ports], rate, done))
 
-    async def _lane(self, deadline: float) -> None:
-        client = Client(self._port, self._tls)
+    async def _lane(self, clients: list[Client], rate: float, done: Callable[[], bool]) -> None:
         try:
-            while monotonic() < deadline or len(self.results) < self._opening_calls:
-                await self._call(client)
-                await asyncio.sleep(_PAUSE_SECONDS)
+            while True:
+                await self._keep_to(rate)
+                if done() and len(self.results) >= opening_calls(self._variant):
+                    return
+                await self._take_call(clients)
         finally:
-            client.close()
+            for client in clients:
+                client.close()
 
-    async def _call(self, client: Client) -> None:
-        script = draw(self._variant, self._seed, len(self.results))
-        result = Result(
-            script.name,
-            script.kind,
-            script.route,
-            script.outcomes,
-            script.must_succeed,
-            script.answer_broken,
-            status_due=script.status,
-        )
-        self.results.append(result)
-        self._upstream.expected[script.name] = script, result
-        if script.route in (STALE, ALONE):
-            # One at a time, so that the last connection is dead before the next call is made.
+    async def _keep_to(self, rate: float) -> None:
+        now = monotonic()
+        start = max(now, self._next_start)
+        self._next_start = start + 1 / rate
+        await asyncio.sleep(start - now)
+
+    async def _take_call(self, clients: list[Client]) -> None:
+        number = len(self.results)
+        script = draw(self._variant, self._seed, number)
+        self.results.append(result := Result.due_from(script))
+        # The turns of a conversation are an even number of calls apart, and should still meet both proxies.
+        result.proxy = number.bit_count() % len(clients)
+        if script.route in _REST_SECONDS:
             async with self._turns[script.route]:
-                await client.call(script, result)
-                await asyncio.sleep(_GOING_STALE_SECONDS)
+                await self._call(clients, script, result)
+                await asyncio.sleep(_REST_SECONDS[script.route])
         else:
-            await client.call(script, result)
-        del self._upstream.expected[script.name]
+            await self._call(clients, script, result)
+
+    async def _call(self, clients: list[Client], script: Script, result: Result) -> None:
+        if result.proxy in self.out_of_service:
+            result.proxy = 0
+        self.in_flight[script.name], result.began = script, monotonic()
+        await clients[result.proxy].call(script, result)
+        result.ended = monotonic()
+        del self.in_flight[script.name]

@@ -16,10 +16,11 @@ import httptools
 from h2.errors import ErrorCodes
 
 from bench.common.sockets import READ_BYTES
-from bench.faults.script import Ending, GoAway, Result, Script
+from bench.faults.journal import Journal
+from bench.faults.script import Ending, GoAway, Script
 from bench.faults.settings import ALONE, MAIN
 from bench.faults.sockets import break_off
-from bench.faults.upstream import Upstream, note_request
+from bench.faults.upstream import Scripts, Upstream
 
 _HIGHEST_STREAM_ID = 2**31 - 1
 # Between a warning and the GOAWAY that names the last stream: many round trips on loopback.
@@ -36,7 +37,7 @@ class Http2Upstream(Upstream):
     protocol = "h2"
 
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await _Connection(self.expected, writer).serve(reader)
+        await _Connection(self._scripts, self._journal, writer).serve(reader)
 
 
 def _frame(kind: int, flags: int, stream_id: int, payload: bytes) -> bytes:
@@ -78,14 +79,13 @@ class _Translation:
 class _Stream:
     id: int
     script: Script
-    result: Result
     body: bytearray = field(default_factory=bytearray)
     uploaded: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class _Connection:
-    def __init__(self, expected: dict[str, tuple[Script, Result]], writer: asyncio.StreamWriter) -> None:
-        self._expected, self._writer = expected, writer
+    def __init__(self, scripts: Scripts, journal: Journal, writer: asyncio.StreamWriter) -> None:
+        self._scripts, self._journal, self._writer = scripts, journal, writer
         self._h2 = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
         # The streams whose answers are not finished, and the task that plays each stream's script.
         self._streams: dict[int, _Stream] = {}
@@ -125,16 +125,16 @@ class _Connection:
 
     def _begin(self, stream_id: int, name: str) -> None:
         # A stream past the GOAWAY's last is ignored, as is one whose client has left already.
-        if stream_id > self._last_stream_served or name not in self._expected:
+        if stream_id > self._last_stream_served or not (script := self._scripts(name)):
             return
-        script, result = self._expected[name]
         if script.turned_away_once:
             script.turned_away_once = False
             # A client's streams have odd numbers, and 0 means that none was served.
             self._last_stream_served = max(0, stream_id - 2)
             self._send_goaway(self._last_stream_served)
             return
-        stream = self._streams[stream_id] = _Stream(stream_id, script, result)
+        self._journal.note_head(name)
+        stream = self._streams[stream_id] = _Stream(stream_id, script)
         stream.script.head_reached_upstream.set()
         self._playing[stream_id] = task = self._tasks.create_task(self._play(stream))
         task.add_done_callback(lambda _: self._playing.pop(stream_id))
@@ -155,7 +155,7 @@ class _Connection:
         script = stream.script
         if script.upstream_reads_body:
             await stream.uploaded.wait()
-        note_request(script, stream.result, bytes(stream.body) if script.upstream_reads_body else None)
+        self._journal.note_request(script, bytes(stream.body) if script.upstream_reads_body else None)
         with suppress(OSError, h2.exceptions.ProtocolError):
             await self._answer(stream)
             if script.upstream_ending not in ("keep", "stall"):

@@ -1,60 +1,73 @@
 import asyncio
 from contextlib import closing
-from dataclasses import replace
+from random import Random
+from time import monotonic
 from urllib.parse import urlsplit
 
 import pytest
 
 from bench.common.egress import EgressProxy
 from bench.common.sockets import deaf_port
-from bench.faults.catalogue import weights
-from bench.faults.checks import Run, violations
-from bench.faults.resources import Resources
-from bench.faults.run import fault_run
-from bench.faults.scenario import report
-from bench.faults.script import Result
+from bench.faults.blows import kinds_of_blow
+from bench.faults.catalogue import draw
+from bench.faults.checks import violations
+from bench.faults.journal import Journal
+from bench.faults.mix import HEALTHY, weights
+from bench.faults.prompts import prompt
+from bench.faults.run import Plan, fault_run
 from bench.faults.settings import proxy_settings
 from bench.faults.traffic import Traffic
 from bench.faults.upstream import Upstream
 from bench.faults.variants import VARIANTS
 from tests.support.harness import until
-
-AT_REST = Resources(0, 0, frozenset({1}), 10, 2, 80)
-HEALTHY = Result("call-0", "streamed", "main", frozenset({"ok"}), True, False, 200, True, True, [True])
-CLEAN = Run("plain", 7, [HEALTHY], {"call-0": ["ok"]}, "", AT_REST, AT_REST)
+from tests.support.postgres import need_postgres
+from tests.support.programs import program
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "everything" else pytest.param(name, marks=pytest.mark.slow) for name in VARIANTS]
-)
-def test_the_proxy_survives_the_mix(name):
-    run = asyncio.run(fault_run(VARIANTS[name], seconds=3, seed=1, concurrency=24))
+def survives(name, blow_seconds=None):
+    run = asyncio.run(fault_run(VARIANTS[name], Plan(1, concurrency=24, calls=150, rate=50, blow_seconds=blow_seconds)))
     assert violations(run) == []
-    assert {result.kind for result in run.results} == set(weights(VARIANTS[name]))
+    assert {result.kind for result in run.results} == set(weights(run.variant))
+    assert {blow.kind for blow in run.blows} == set(kinds_of_blow(run.variant) if blow_seconds else ())
+    return run
 
 
-@pytest.mark.parametrize(
-    ("doctored", "complaint"),
-    [
-        ({"records": {}}, "call-0 (streamed, main): 0 records"),
-        ({"records": {"call-0": ["ok", "ok"]}}, "2 records"),
-        ({"records": {"call-0": ["timeout"]}}, "outcome is timeout"),
-        ({"results": [replace(HEALTHY, answer_exact=False)]}, "answer's bytes"),
-        ({"results": [replace(HEALTHY, requests_exact=[False])]}, "request's bytes"),
-        ({"results": [replace(HEALTHY, answer_broken=True)]}, "looked complete"),
-        ({"results": [replace(HEALTHY, status=502)]}, "healthy call failed"),
-        ({"output": "Traceback (most recent call last):"}, "printed"),
-        ({"final": replace(AT_REST, in_flight=1)}, "requests_in_flight"),
-        ({"final": replace(AT_REST, descriptors=11)}, "descriptors"),
-        ({"final": replace(AT_REST, threads=3)}, "threads"),
-        ({"final": replace(AT_REST, megabytes=200)}, "memory"),
-    ],
-)
-def test_a_doctored_run_fails(doctored, complaint):
-    run = replace(CLEAN, **doctored)
-    [found] = violations(run)
-    assert found.startswith("seed 7, ") and complaint in found
-    assert (report(CLEAN), report(run)) == (0, 1)
+def test_the_proxy_survives_the_mix():
+    survives("everything")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["plain", "tls", "http2", "egress", "add_usage", "sqlite"])
+def test_it_survives_over_each_transport_and_under_blows(name):
+    survives(name, blow_seconds=0.5)
+
+
+@pytest.mark.slow
+def test_it_survives_every_part_being_killed_and_paused():
+    """The variants that are not run here are each a part of this one."""
+    program("valkey-server")
+    need_postgres()
+    run = survives("together", blow_seconds=0.3)
+    assert run.stored and run.analysis["reasons for a replica"]["prefix"] and run.analysis["cache results"]["hit"]
+
+
+@pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
+def test_a_quarter_of_calls_are_faulted_and_no_kind_is_too_rare(variant):
+    by_kind = weights(variant)
+    total = sum(by_kind.values())
+    assert sum(weight for kind, weight in by_kind.items() if kind not in HEALTHY) > total / 4
+    assert min(by_kind.values()) / total * 10**6 > 250
+
+
+def test_a_script_depends_on_its_seed_and_number_alone():
+    first, again, other = (draw(VARIANTS["together"], seed, 5000) for seed in (1, 1, 2))
+    assert (first.request_wire, first.answer_wire) == (again.request_wire, again.answer_wire)
+    assert first.request_body != other.request_body
+
+
+def test_a_conversation_grows_from_round_to_round():
+    first, second = (prompt(1, number, Random(number)).messages for number in (3, 3 + 256))
+    assert second[: len(first)] == first and len(second) == len(first) + 2
 
 
 async def test_the_egress_proxy_leads_only_from_the_named_port_to_the_upstream():
@@ -78,11 +91,11 @@ async def test_the_egress_proxy_leads_only_from_the_named_port_to_the_upstream()
 
 
 @pytest.mark.slow
-async def test_tasks_return_to_their_baseline(harness):
-    upstream = Upstream()
-    port = await harness.stack.enter_async_context(upstream.serving())
+async def test_tasks_return_to_their_baseline(harness, tmp_path):
+    traffic, journal = Traffic(VARIANTS["plain"], 2), harness.stack.enter_context(closing(Journal(tmp_path / "notes")))
+    port = await harness.stack.enter_async_context(Upstream(traffic.in_flight.get, journal).serving())
     proxy = await harness.proxy(**proxy_settings(f"http://127.0.0.1:{port}"))
-    baseline = len(asyncio.all_tasks())
-    await Traffic(VARIANTS["plain"], 2, upstream, proxy.port).play(2, concurrency=24)
+    baseline, deadline = len(asyncio.all_tasks()), monotonic() + 2
+    await traffic.play([proxy.port], None, concurrency=24, rate=50, done=lambda: monotonic() > deadline)
     await until(lambda: len(asyncio.all_tasks()) <= baseline)
     assert await proxy.metric("requests_in_flight") == 0

@@ -1,0 +1,98 @@
+"""Every call has a record or is counted lost, in the log and in the history.
+
+The counts must be exact but for what nobody outside can know: whether a killed process had read a request of which
+nothing came, what was lost with the counters themselves, and whether a commit that was never confirmed took effect.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bench.faults.checks.exposure import ENDS_THE_RECORDER, UNLOGGED_SECONDS, UNSTORED_SECONDS, blow_to_proxy, was_begun
+from bench.faults.evidence import Blow, Run
+from bench.faults.script import Result
+from proxy.history.storing import CALLS_A_BATCH
+
+_EXAMPLES = 3
+
+
+@dataclass
+class Account:
+    """One proxy's calls that are missing from its log, or from its history, and its own count of them."""
+
+    subject: str
+    counted: int
+    must_be_counted: list[str] = field(default_factory=list)
+    # In flight when a worker was killed, with no sign that it had read them.
+    perhaps_unread: int = 0
+    # Lost with the counters. For each, how long before the kill it had ended, or 0 if it was in flight.
+    lost_with_counters: list[float] = field(default_factory=list)
+    # The most that the count may exceed `must_be_counted` by.
+    doubt: int = 0
+
+    def lose_with_counters(self, result: Result, blow: Blow) -> None:
+        self.lost_with_counters.append(max(0, blow.began - result.ended))
+
+    def __str__(self) -> str:
+        text = f"{self.subject}: {len(self.must_be_counted)} missing, {self.counted} counted lost"
+        if self.perhaps_unread:
+            text += f"; {self.perhaps_unread} more that a killed worker may not have read"
+        if lost := self.lost_with_counters:
+            text += f"; {len(lost)} more lost uncounted with the proxy itself, ended at most {max(lost):.2f} s before"
+        return text
+
+
+def problems(run: Run) -> Iterator[str]:
+    for account in accounts(run):
+        least = len(account.must_be_counted)
+        if not least <= account.counted <= least + account.doubt:
+            yield f"the count is wrong for {account} {account.must_be_counted[:_EXAMPLES]}"
+    yield from (f"{name}: {times} times in the history" for name, times in run.stored.items() if times > 1)
+    if run.torn_lines > (kills := sum(blow.kind in ENDS_THE_RECORDER for blow in run.blows)):
+        yield f"{run.torn_lines} lines of the logs are not JSON, after {kills} kills"
+
+
+def accounts(run: Run) -> Iterator[Account]:
+    for proxy in range(run.variant.proxies):
+        due_a_record = [result for result in run.results if result.proxy == proxy and result.outcomes]
+        yield _of_log(run, proxy, due_a_record)
+        if run.variant.history != "memory":
+            yield _of_history(run, proxy, due_a_record)
+
+
+def _of_log(run: Run, proxy: int, results: list[Result]) -> Account:
+    counters = run.counters[proxy]
+    account = Account(f"the log of proxy {proxy}", counters["records_lost"] + counters["log_lines_lost"])
+    for result in results:
+        if result.name in run.records:
+            continue
+        worker_killed = blow_to_proxy(run, result, ("kill_worker",), UNLOGGED_SECONDS)
+        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNLOGGED_SECONDS):
+            account.lose_with_counters(result, blow)
+            account.doubt += worker_killed is not None
+        elif worker_killed and not was_begun(run, result):
+            account.perhaps_unread += 1
+            account.doubt += 1
+        else:
+            account.must_be_counted.append(result.name)
+    return account
+
+
+def _of_history(run: Run, proxy: int, results: list[Result]) -> Account:
+    account = Account(f"the history of proxy {proxy}", run.counters[proxy]["history_records_lost"])
+    # A batch whose commit was not confirmed is counted lost, though it may have been stored.
+    account.doubt = CALLS_A_BATCH * sum(blow.kind == "kill_postgres" for blow in run.blows)
+    for result in results:
+        if result.name not in run.records or result.name in run.stored:
+            continue
+        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNSTORED_SECONDS):
+            account.lose_with_counters(result, blow)
+            account.doubt += _met_an_outage(run, result)
+        else:
+            account.must_be_counted.append(result.name)
+    return account
+
+
+def _met_an_outage(run: Run, result: Result) -> bool:
+    """Whether its record may have been lost to the history's own trouble, and counted, before its proxy was killed."""
+    outages = (blow for blow in run.blows if blow.kind in ("lock_sqlite", "pause_postgres", "kill_postgres"))
+    return any(blow.began - UNSTORED_SECONDS <= result.ended <= blow.ended + UNSTORED_SECONDS for blow in outages)

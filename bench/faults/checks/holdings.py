@@ -1,0 +1,72 @@
+"""Memory, descriptors and threads level off under load, and return to their baseline after it."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from bench.faults.evidence import Holding, ProcessName, Run, Series
+
+# The allocator keeps some of what a bomb or a large body made it take.
+MARGIN_MEGABYTES_A_PROCESS = 64
+# From the middle third of a process's life to the last. In a life of 150,000 calls, this is 250 bytes a call.
+LEVEL_MEGABYTES = 12
+# A shorter life is mostly the filling of caches.
+FEWEST_SAMPLES_TO_LEVEL = 90
+
+
+def problems(run: Run) -> Iterator[str]:
+    baseline, final = run.baseline, run.final
+    if final.in_flight != 0:
+        yield f"requests_in_flight is {final.in_flight:g}"
+    if final.upstream_connections > baseline.upstream_connections:
+        yield f"upstream connections rose from {baseline.upstream_connections} to {final.upstream_connections}"
+    if len(final.processes) != len(baseline.processes):
+        yield f"{len(final.processes)} processes are left of {len(baseline.processes)}"
+    replaced = sum(counters["worker_restarts"] for counters in run.counters)
+    if replaced != (killed := sum(blow.kind == "kill_worker" for blow in run.blows)):
+        yield f"{replaced} workers were replaced, and {killed} killed"
+    for name, holding in final.processes.items():
+        yield from _rises(f"at rest, {name}", _baseline_of(run, name), holding, _margin_at_rest(run))
+    # Under load, the connections that happen to be open come and go.
+    margin = Holding(LEVEL_MEGABYTES, run.concurrency // 2, 0)
+    for name, series in run.series.items():
+        if thirds := last_two_thirds(series):
+            yield from _rises(f"under load, {name}", *thirds, margin)
+
+
+def last_two_thirds(series: Series) -> tuple[Holding, Holding] | None:
+    """The medians of the middle third and of the last, or None for a life too short to judge."""
+    samples = series.samples
+    if len(samples) < FEWEST_SAMPLES_TO_LEVEL:
+        return None
+    third = len(samples) // 3
+    return typical(samples[third:-third]), typical(samples[-third:])
+
+
+def typical(samples: list[Holding]) -> Holding:
+    return Holding(
+        median(sample.megabytes for sample in samples),
+        round(median(sample.descriptors for sample in samples)),
+        round(median(sample.threads for sample in samples)),
+    )
+
+
+def _baseline_of(run: Run, name: ProcessName) -> Holding:
+    """A process that took another's place is held to the most that one in its role had."""
+    peers = [holding for other, holding in run.baseline.processes.items() if other.role == name.role]
+    return run.baseline.processes.get(name) or Holding(
+        max(peer.megabytes for peer in peers),
+        max(peer.descriptors for peer in peers),
+        max(peer.threads for peer in peers),
+    )
+
+
+def _margin_at_rest(run: Run) -> Holding:
+    # A probe of each replica may be open.
+    return Holding(MARGIN_MEGABYTES_A_PROCESS, run.variant.replicas, 0)
+
+
+def _rises(subject: str, before: Holding, after: Holding, margin: Holding) -> Iterator[str]:
+    for measure in ("megabytes", "descriptors", "threads"):
+        earlier, later = getattr(before, measure), getattr(after, measure)
+        if later > earlier + getattr(margin, measure):
+            yield f"{subject}: {measure} rose from {earlier:.0f} to {later:.0f}"
