@@ -9,6 +9,7 @@ Records flow one way:
     split     divides a group's typical call into waiting, prefill and decode
     advice    picks the fixes that fit the split and the tallies
     summary   lays one group out as JSON
+    findings  judges each call, and watches the verdicts in the order of the calls' ends; `watching` gives that order
     analysis  holds the groups and ranks their advice as findings; `baseline` compares two analyses
 
 A *group* is always the calls of one route and model. None is unknown, never zero.

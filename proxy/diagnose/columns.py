@@ -9,7 +9,7 @@ from struct import Struct
 from proxy.diagnose.figures import Figures
 
 _WIDTH = len(Figures._fields)
-# An array would convert each value by itself, which takes three times as long.
+# An array would convert each value by itself, which is slower.
 _pack_row = Struct(f"{_WIDTH}f").pack
 # A sample looks at this many calls for each row wanted, so that it fills up even where most lack a figure.
 CALLS_SEARCHED_A_ROW = 8

@@ -159,7 +159,7 @@ def figures_of(record: Record) -> Figures:
         usage.reasoning_tokens,
         record.in_flight,
     )
-    # `Figures(*values)`, in a third of the time.
+    # `Figures(*values)`, without the call of a Python function.
     return tuple.__new__(Figures, values)
 
 

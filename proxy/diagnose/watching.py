@@ -16,7 +16,7 @@ from proxy.model import Hanging, Steps
 
 # A record may come after this many that ended later. The proxy's own are out of place by a few at most.
 HELD_CALLS = 2048
-# Under a millisecond of work, which is as long as a report should keep its caller from other things.
+# About a millisecond of work, which is as long as a report should keep its caller from other things.
 CALLS_A_STEP = 16
 
 

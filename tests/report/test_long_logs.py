@@ -132,6 +132,19 @@ def test_a_line_without_its_arrivals_is_the_same_record(tmp_path):
     assert [read_record(line) or "unread" for line in shortened] == list(map(read_record, log.splitlines()))
 
 
+@pytest.mark.parametrize("buckets", [{}, {"0.01": 3}])
+@pytest.mark.parametrize("silences", [(), (("gap", 1.0, 2.0),)])
+@pytest.mark.parametrize("has_cost", [True, False])
+def test_arrivals_of_any_shape_are_left_out(tmp_path, buckets, silences, has_cost):
+    record = orjson.loads(orjson.dumps(next(calls(1)))) | {"silences": silences, "tag": '},"gaps":{"count":{'}
+    record["gaps"]["buckets"] = buckets
+    log = log_of([{field: value for field, value in record.items() if has_cost or field != "cost"}])
+    (tmp_path / "calls.jsonl").write_bytes(log)
+    (shortened,) = lines_of(str(tmp_path / "calls.jsonl"))
+    assert b"timeline" not in shortened
+    assert (read_record(shortened) or "unread") == read_record(log)
+
+
 def test_a_bad_call_straight_after_another_is_taken_as_if_it_were_weighed(monkeypatch):
     def states():
         random, tracker = Random(2), Tracker()
