@@ -36,7 +36,7 @@ class Observation:
     # Advice for the operator. It holds nothing that a caller chose.
     hints: Sequence[str]
     billing: Billing | None = None
-    span: SpanFacts = field(default_factory=SpanFacts, kw_only=True)
+    span: SpanFacts | None = field(default=None, kw_only=True)
 
 
 class CallObserver:
@@ -214,7 +214,8 @@ class CallObserver:
             self._hints.append(f"streams carry no usage; {self.parameters.usage_hint}")
         clues = response.cache_clues() if response else CacheClues()
         self._final_answer_id = clues.answer_id
-        return Observation(call, clues, self._hints, billing_of(call, self._order, response), span=self._span_facts())
+        span = self._span_facts() if self.admission.traced else None
+        return Observation(call, clues, self._hints, billing_of(call, self._order, response), span=span)
 
     def _span_facts(self) -> SpanFacts:
         admission = self.admission

@@ -19,7 +19,7 @@ def no_targets(model: str | None) -> Targets:
 
 @dataclass(slots=True)
 class Admission:
-    """What is known of a call from the moment that its head arrives. The pipeline fills in the last two fields."""
+    """What is known of a call from the moment that its head arrives. The pipeline fills in the last three fields."""
 
     id: str
     route: str
@@ -31,6 +31,8 @@ class Admission:
     targets: Callable[[str | None], Targets] = no_targets
     # The response header in which someone else's balancer names the replica.
     upstream_header: str | None = None
+    # Whether the call will have a span.
+    traced: bool = True
 
 
 @dataclass(slots=True)

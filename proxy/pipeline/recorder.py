@@ -30,6 +30,9 @@ encode_record = msgspec.json.Encoder().encode
 class Recording(Protocol):
     """What a tap needs of the recorder, which is in this process or in the workers' supervisor."""
 
+    # Whether calls have spans.
+    traces: bool
+
     def expect(self) -> None:
         """A call has begun, so `add` or `lose` will follow."""
 
@@ -69,6 +72,7 @@ class Recorder:
         self._outputs = outputs
         self._losses = losses
         self._spans = spans
+        self.traces = spans is not None
         self._pricer = pricer
         self._hints = Hints()
 
@@ -93,7 +97,7 @@ class Recorder:
         encoded = encode_record(call)
         for name, output in self._outputs.items():
             self._isolated(name, call.route, output, call, encoded)
-        if self._spans:
+        if self._spans and observation.span:
             self._isolated("traces", call.route, self._spans, encoded, observation.span)
         for hint in observation.hints:
             self.hint(call.route, hint)

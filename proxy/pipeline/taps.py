@@ -61,6 +61,7 @@ class Pipeline:
         """The caller must end the tap, once, however the call ends."""
         yardsticks = Yardsticks(self._gap_edges, options.stall_seconds, options.first_token_stall_seconds)
         admission.targets, admission.upstream_header = partial(targets_of, options), options.upstream_header
+        admission.traced = self.recorder.traces
         tap = Tap(self._shared, admission, head, arrived, yardsticks, options.cache_scope == "credential")
         self._open[tap] = None
         self.recorder.expect()

@@ -65,6 +65,7 @@ class _ShowingPrompts:
     """A recorder that shows each prompt to someone else, too."""
 
     def __init__(self, recorder: Recording, on_prompt: Callable[[Arrival], None]) -> None:
+        self.traces = recorder.traces
         self._recorder = recorder
         self._on_prompt = on_prompt
 

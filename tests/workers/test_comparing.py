@@ -3,6 +3,7 @@
 import pickle
 import time
 from copy import deepcopy
+from random import Random
 
 import httpx
 import orjson
@@ -18,8 +19,9 @@ from proxy.model import Call, Usage, run_steps
 from proxy.observe.call import Observation
 from proxy.pipeline import finished
 from proxy.pipeline.recorder import Recorder
+from proxy.runtime.workers.encoding import decode_observation, encode_observation
 from proxy.runtime.workers.remote import MAX_UNCOMPARED_PROMPTS
-from tests.support import cases
+from tests.support import cases, recordings
 from tests.support.caching import chat, prose
 from tests.support.fleet import callers, supervised
 from tests.support.harness import until
@@ -111,6 +113,21 @@ async def test_frameworks_have_the_same_records_as_in_one_process(same_with_work
         pytest.skip(f"no traffic in {SHARED / 'frameworks'}")
     questions = [await same_with_workers(lambda one, calls=calls: replay(calls, one)) for calls in scenarios.values()]
     assert any(questions)
+
+
+def test_real_answers_observations_cross_unchanged():
+    if not (paths := [case.values[0] for case in recordings.cases() if case.values[0]]):
+        pytest.skip(f"no recordings in {recordings.RECORDED}")
+    for path in paths:
+        recording = recordings.read(path)
+        request, response = recording["request"], recording["response"]
+        chunks = recordings.cut(recordings.body_of(response), Random(path.name), 20)
+        reads = [(0.1 * number, 0.0, chunk) for number, chunk in enumerate(chunks, 1)]
+        answer = response["status"], response["headers"], reads
+        sent = finished.observe_finished(
+            finished.FinishedCall(request["path"], recordings.body_of(request), *answer, request["method"])
+        )
+        assert decode_observation(encode_observation(sent)) == sent, path
 
 
 @pytest.mark.parametrize("odd", ['"\\ud800"', '"\\u0000é"', "1e400", "9" * 30, "1.5", "-1", "true", "[1]", "{}"])

@@ -121,7 +121,7 @@ def _identity(prompt: FingerprintedPrompt, segment: int) -> bytes:
 
 def _answer_of(prompt: FingerprintedPrompt, segments: list[int]) -> Answer:
     mark = prompt.hasher.hash(b"answer" + b"".join([_identity(prompt, segment) for segment in segments]))
-    return Answer(mark, sum(len(prompt.segments[segment].text) for segment in segments) >= MIN_TELLING_CHARACTERS)
+    return Answer(mark, sum(prompt.segments[segment].characters for segment in segments) >= MIN_TELLING_CHARACTERS)
 
 
 def _text_of(prompt: FingerprintedPrompt, segments: list[int]) -> int | None:
@@ -132,11 +132,10 @@ def _text_of(prompt: FingerprintedPrompt, segments: list[int]) -> int | None:
 def _pieces_of(prompt: FingerprintedPrompt, segments: list[int]) -> tuple[int, ...]:
     pieces = []
     for segment in segments:
-        text = prompt.segments[segment].text
-        if len(text) > MAX_LINE_CHARACTERS:
+        if prompt.segments[segment].characters > MAX_LINE_CHARACTERS:
             pieces.append(prompt.hasher.hash(b"segment" + _identity(prompt, segment)))
         else:
-            pieces += _mark_of_line(prompt.hasher, text)
+            pieces += _mark_of_line(prompt.hasher, prompt.segments[segment].text)
     return tuple(pieces)
 
 

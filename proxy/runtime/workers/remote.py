@@ -4,8 +4,11 @@ If the supervisor falls behind, prompts go uncompared. Only if it stops altogeth
 counted. Calls never wait for it.
 """
 
+import os
+
 from proxy.cache.digesting import Arrival, Digester
 from proxy.export.metrics import Live
+from proxy.export.spans.variables import asks_for_spans
 from proxy.model import Hanging, Steps
 from proxy.observe.call import Observation
 from proxy.routing.states import ReplicaState
@@ -23,6 +26,8 @@ MAX_UNSENT_FOR_RECORDS = 64 * 2**20
 
 class RemoteRecorder:
     def __init__(self, channel: Channel, ledger: Ledger, key: bytes) -> None:
+        # A worker has its supervisor's environment.
+        self.traces = asks_for_spans(os.environ)
         self.digester = Digester(key)
         self.prompts = HeldPrompts(channel, ledger)
         self._channel = channel
