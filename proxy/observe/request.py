@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import chain
 
 from proxy.dialects import recognise
@@ -12,7 +12,7 @@ from proxy.dialects.fields import Json, mapping
 from proxy.dialects.parsing import OwnLists, Parsed, parse
 from proxy.framing.decompress import Decoder, Unreadable, codings
 from proxy.framing.joining import joined
-from proxy.model import Headers, Steps
+from proxy.model import Headers, Steps, immutable
 from proxy.observe.sessions import session_of
 
 # The most that Anthropic's Messages API accepts.
@@ -58,7 +58,7 @@ def worth_copying(method: str, headers: dict[str, str]) -> bool:
     return length is None or float(length[0]) <= MAX_REQUEST_BYTES
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Caller:
     tag: str | None = None
     session: str | None = None
@@ -90,7 +90,7 @@ def _trace_headers(headers: dict[str, str]) -> dict[str, str]:
     return {name: headers[name] for name in sent if len(headers[name]) <= MAX_TRACE_HEADER_CHARACTERS}
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Request:
     """Holds the prompt, so it is dropped as soon as it has been looked at."""
 
