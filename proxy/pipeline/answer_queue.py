@@ -35,6 +35,11 @@ class AnswerQueue:
         shedding.unread_answer_bytes += size
         return len(self._reads) >= BATCH_READS or self._bytes >= BATCH_BYTES or not self.batching or short_of_room
 
+    @property
+    def is_pressing(self) -> bool:
+        """When it is time to read: whether that is for the room that the reads take, and not for the first token."""
+        return self.batching or self._bytes >= BATCH_BYTES or self.overflowed
+
     def take(self) -> tuple[list[Read], int]:
         """The reads and their size, which stays counted until it is given to `release`."""
         taken = self._reads, self._bytes

@@ -3,7 +3,7 @@
 The cache comparison goes first, then the reading of bodies. A call's record is never given up.
 """
 
-from proxy.pipeline.scheduler import Scheduler
+from proxy.pipeline.scheduler import BEHIND_JOBS, Scheduler
 
 # Either is about half a second of comparing: about 1 ms a prompt, and 15 ms a megabyte.
 COMPARING_MAX_JOBS = 500
@@ -34,6 +34,10 @@ class Shedding:
     def should_read_at_once(self, own_bytes: int) -> bool:
         """A request that will not be compared is cheaper to parse and drop now than to hold until its turn."""
         return own_bytes <= READ_AT_ONCE_BYTES and not self.can_compare(own_bytes)
+
+    def can_keep_order(self) -> bool:
+        """Whether each step of a call may take a place of its own in the queue. Past this, a call takes only one."""
+        return self._scheduler.waiting_jobs <= BEHIND_JOBS
 
     def can_go_first(self) -> bool:
         """Past this, no long comparisons are left to overtake, and overtaking would only starve the oldest jobs."""

@@ -3,6 +3,9 @@
 The relay only appends here, and nothing that it calls can raise. One job at a time then takes what has gathered to the
 observer, in the order request, head, chunks, end, and takes the record to the recorder.
 
+The cache diagnosis goes by the order in which calls were sent, answered and ended. So each of these three *stages*
+takes a place in the scheduler's queue as it happens, and a job goes no further than the stages whose turn has come.
+
 A call to a replica has a follower, who chooses for the next call by this one's first token and usage. So its job goes
 first, and the long work of comparing its prompt becomes a second job, for which only the recorder waits.
 """
@@ -34,6 +37,8 @@ from proxy.pipeline.shedding import Shedding
 
 # A client often sends its next request the moment that a call ends, and that request goes first.
 RECORD_AFTER_SECONDS = 0.003
+# The stages. They are plain numbers because Python 3.11 is slow to look up a member of an enumeration.
+SENT, ANSWERED, ENDED = 1, 2, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +98,10 @@ class Tap:
         self._client_blocked_at: float | None = None
         self._client_wait = 0.0
         self._has_job = False
+        # The last stage whose turn has come, and how many places it holds for turns to come.
+        self._due = SENT
+        self._places = 0
+        self._answer_has_place = False
         # While the prompt is compared in a job of its own, what the recorder must hear after it.
         self._after_comparing: list[Callable[[], None]] | None = None
 
@@ -109,7 +118,7 @@ class Tap:
             self._request = None
             run_steps(self._look_at_request(request))
         else:
-            self._wake()
+            self._reach(SENT)
 
     def response_head(self, status: int, headers: Headers) -> None:
         self._head = status, headers
@@ -117,7 +126,11 @@ class Tap:
     def response_chunk(self, chunk: bytes, at: float, client_wait: float) -> None:
         """`at` counts from the request's arrival, and `client_wait` is the time blocked on the client so far."""
         if self._answer.open and self._answer.add((at, client_wait, chunk), len(chunk)):
-            self._wake()
+            if self._answer.is_pressing:
+                self._wake()
+            elif not self._answer_has_place:
+                self._answer_has_place = True
+                self._reach(ANSWERED)
 
     def client_blocked(self, blocked: bool) -> None:
         """While the client is not reading, neither are we, so the upstream's silence means nothing."""
@@ -133,11 +146,7 @@ class Tap:
         self._shared.on_end(self)
         self._shared.in_order.keep_place(self._observer.admission.id)
         self._transfer = transfer
-        if self.follower:
-            self._wake()
-        elif not self._has_job:
-            self._has_job = True
-            self._shared.scheduler.add_later(self._work(), RECORD_AFTER_SECONDS)
+        self._reach(ENDED)
 
     # The pipeline's side.
 
@@ -164,7 +173,7 @@ class Tap:
     def describe(self) -> Steps[RunningCall]:
         """It reads the chunks that wait, as they may hold the latest tokens, so it must be run to its end."""
         if self._answer and not self._has_job:
-            self._has_job = True
+            self._has_job, self._due = True, max(self._due, ANSWERED)
             yield from self._work()
         observer, seconds, phase = self._observer, monotonic() - self._arrived, self._phase()
         sees_tokens = observer.awaits_first_token or (observer.answer_began and observer.wants_chunks)
@@ -183,7 +192,7 @@ class Tap:
         )
 
     def _phase(self) -> Phase:
-        if self._request and not self._has_job:
+        if self._request and not (self._has_job or self._places):
             return "uploading"
         return "waiting" if self._observer.awaits_first_token else "streaming"
 
@@ -192,7 +201,24 @@ class Tap:
             return False
         return self._observer.is_silent(monotonic() - self._arrived, self._client_wait)
 
+    def _reach(self, stage: int) -> None:
+        if self.follower or not self._shared.shedding.can_keep_order():
+            self._wake()
+        else:
+            self._places += 1
+            self._shared.scheduler.gather(self._take_turn(stage), RECORD_AFTER_SECONDS if stage == ENDED else 0.0)
+
+    def _take_turn(self, stage: int) -> Steps[None]:
+        """A job that is under way goes on to this stage by itself."""
+        self._places -= 1
+        self._due = max(self._due, stage)
+        if not self._has_job:
+            self._has_job = True
+            yield from self._work()
+
     def _wake(self) -> None:
+        """Have all that waits looked at, without waiting for company."""
+        self._due = ENDED
         if not self._has_job:
             self._has_job = True
             scheduler = self._shared.scheduler
@@ -207,11 +233,11 @@ class Tap:
             self._request = None
             yield from self._look_at_request(request)
             del request
-        while self._head or self._answer:
+        while self._due >= ANSWERED and (self._head or self._answer):
             yield from self._look_at_answer()
         if self._answer.overflowed:
             self._observer.skip_answer()
-        if self._transfer:
+        if self._transfer and self._due == ENDED:
             yield from self._record(self._transfer)
             return
         if self._silence_check_due:
@@ -273,6 +299,7 @@ class Tap:
         if self._head:
             (status, headers), self._head = self._head, None
             observer.head(status, header_map(headers))
+        self._answer_has_place = False
         if not answer:
             return
         if not self._shared.shedding.can_read_answers():

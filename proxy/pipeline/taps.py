@@ -43,9 +43,9 @@ class Pipeline:
     scheduler_type = Scheduler
     shedding_type = Shedding
 
-    def __init__(self, recorder: Recording, gap_edges: Sequence[float]) -> None:
+    def __init__(self, recorder: Recording, gap_edges: Sequence[float], gather_seconds: float = 0.0) -> None:
         self.recorder = recorder
-        self.scheduler = self.scheduler_type()
+        self.scheduler = self.scheduler_type(gather_seconds)
         self.held = HeldTime()
         self.shedding = self.shedding_type(self.scheduler)
         self._gap_edges = gap_edges

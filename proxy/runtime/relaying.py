@@ -6,6 +6,7 @@ from collections.abc import Callable
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from proxy.pipeline.recorder import Recording
+from proxy.pipeline.scheduler import GATHER_SECONDS
 from proxy.pipeline.taps import Pipeline
 from proxy.relay.handler import Relay
 from proxy.runtime.freed_memory import FreedMemory
@@ -13,6 +14,11 @@ from proxy.runtime.heartbeat import Heartbeat
 from proxy.runtime.process import until
 from proxy.settings.schema import Settings
 from proxy.web.own_paths import OwnPaths, is_own_path
+
+
+def _gather_seconds(settings: Settings) -> float:
+    """None where a conversation's next call may reach another process, which must have heard of this one by then."""
+    return GATHER_SECONDS if settings.workers == 1 and settings.cache.store_url is None else 0.0
 
 
 class RelayingProcess:
@@ -25,7 +31,7 @@ class RelayingProcess:
         pipeline_type: type[Pipeline] = Pipeline,
     ) -> None:
         self.settings = settings
-        self.pipeline = pipeline_type(recorder, settings.buckets.gap_seconds)
+        self.pipeline = pipeline_type(recorder, settings.buckets.gap_seconds, _gather_seconds(settings))
         self.relay = Relay(settings, self.pipeline)
         self.own = OwnPaths(admin if settings.admin_port is None else None, settings)
         self._note_lag = note_lag
