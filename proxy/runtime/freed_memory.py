@@ -1,4 +1,4 @@
-"""Gives memory back to the system after a burst of large calls, which the C allocator would keep for good."""
+"""Keeps enough freed memory for the next large call, and gives back what a burst of them has left behind."""
 
 import ctypes
 import gc
@@ -9,10 +9,23 @@ from pathlib import Path
 GROWTH_BYTES = 16 * 2**20
 # Longer than the moment between an agent's calls, so that the pause seldom meets a request.
 QUIET_SECONDS = 0.5
+# By itself glibc returns a large request's buffers after each call, and the next call has every page mapped and zeroed
+# anew. These hold the few copies of a request of 200,000 tokens. A larger buffer is still returned as it is freed.
+LARGEST_KEPT_BUFFER_BYTES = 2 * 2**20
+KEPT_FREE_BYTES = 4 * 2**20
+# The numbers of those two options in malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 _STATM = Path("/proc/self/statm")
+_LIBC = ctypes.CDLL(None)
 # Only glibc has it.
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_TRIM = getattr(_LIBC, "malloc_trim", None)
+
+
+def keep_room_for_large_calls() -> None:
+    if _TRIM:
+        _LIBC.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BUFFER_BYTES)
+        _LIBC.mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES)
 
 
 def _resident_bytes() -> int:

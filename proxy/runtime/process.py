@@ -13,6 +13,7 @@ from typing import Any
 import uvloop
 
 from proxy.model import T
+from proxy.runtime.freed_memory import keep_room_for_large_calls
 
 # For a system that sets no hard limit: two for each of the default `max_concurrent_calls`, and room to spare.
 DESCRIPTORS_IF_UNLIMITED = 65536
@@ -39,6 +40,7 @@ def run_forever(main: Coroutine[Any, Any, T]) -> T:
     # A full collection would otherwise walk every imported module while streams wait.
     gc.freeze()
     gc.set_threshold(*COLLECTION_THRESHOLDS)
+    keep_room_for_large_calls()
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     return uvloop.run(main)
 
