@@ -8,6 +8,8 @@ MAX_OUTPUT_TOKENS = 2_000_000
 MAX_START_SECONDS = 10**10
 # Starts are kept to the microsecond. A trace much shorter than that would have a rate that no float holds.
 START_DECIMALS = 6
+# A file shows its kind within this many lines, whatever title or blank lines it opens with.
+OPENING_LINES = 50
 
 
 def is_start(seconds: float) -> bool:

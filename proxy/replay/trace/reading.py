@@ -10,15 +10,13 @@ from proxy.history.calls import scan
 from proxy.history.database import Unavailable, is_history, open_for_reading, store_at
 from proxy.replay.trace.calls import Trace
 from proxy.replay.trace.hashed import is_traced_call, read_hashed
+from proxy.replay.trace.limits import OPENING_LINES
 from proxy.replay.trace.records import read_records
 from proxy.replay.trace.rows import BadLine
 from proxy.replay.trace.table import find_header, read_table
 from proxy.report.reading import EVERY_CALL
 from proxy.report.remote import RemoteProxy
 from proxy.report.sources import is_url, lines_of, shown
-
-# A file shows its kind within this many lines, whatever title or blank lines it opens with.
-OPENING_LINES = 50
 
 
 def read_trace(source: str, selection: Selection = EVERY_CALL) -> Trace:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from proxy.replay.trace.calls import Trace
-from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, is_start
+from proxy.replay.trace.limits import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, OPENING_LINES, is_start
 from proxy.replay.trace.rows import BadLine, Rows
 from proxy.report.sources import OVERLONG_LINE
 
@@ -38,7 +38,8 @@ class Header(NamedTuple):
 
 def find_header(lines: Sequence[bytes]) -> Header | None:
     """The first line that names two of the columns. A title may stand above it."""
-    for number, line in enumerate(_texts(lines), 1):
+    # With bare carriage returns, one of `lines` may hold a million.
+    for number, line in enumerate(islice(_texts(lines), OPENING_LINES), 1):
         for delimiter in DELIMITERS if len(line) < csv.field_size_limit() else "":
             names = _names(next(csv.reader([line], delimiter=delimiter), []))
             if sum(any(name in known for name in names) for known in COLUMNS.values()) > 1:

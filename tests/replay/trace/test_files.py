@@ -12,6 +12,7 @@ from proxy.errors import CannotRun
 from proxy.model import Usage
 from proxy.replay.schedule import Limits, Schedule
 from proxy.replay.trace.calls import NO_CALL, Block, Trace
+from proxy.replay.trace.limits import OPENING_LINES
 from proxy.replay.trace.reading import read_trace
 from proxy.replay.trace.writing import lines_for
 from tests.support.prefixes import shared_with_earlier
@@ -228,3 +229,10 @@ def test_a_record_from_an_absurd_year_is_skipped_as_damaged(read, year):
         1,
         ["Lines skipped as damaged: 1 (the first is line 2: started_at is not a time)"],
     )
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_header_is_sought_in_the_opening_lines_alone_however_they_end(read, ending):
+    assert len(read((b"A title" + ending) * (OPENING_LINES - 1) + TABLE)) == 2
+    with pytest.raises(CannotRun, match="is not a log, a trace"):
+        read((b"A title" + ending) * OPENING_LINES + TABLE)
