@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-# A tree is at rest once it has used little CPU for longer than tokenpulse's history waits between batches.
+# A tree is at rest once each process has used little CPU for longer than tokenpulse's history waits between batches.
 _REST_SECONDS = 0.3
 _RESTING_CPU_SHARE = 0.03
 LONGEST_WAIT_FOR_REST_SECONDS = 30
@@ -42,9 +42,10 @@ class ProcessTree:
         if not self._processes:
             return 0
         while (busy_for := time.monotonic() - start) < LONGEST_WAIT_FOR_REST_SECONDS:
-            before = self.cpu_seconds()
+            before = self.cpu_seconds_by_process()
             time.sleep(_REST_SECONDS)
-            if self.cpu_seconds() - before < _RESTING_CPU_SHARE * _REST_SECONDS:
+            used = [seconds - before[pid] for pid, seconds in self.cpu_seconds_by_process().items()]
+            if max(used, default=0) < _RESTING_CPU_SHARE * _REST_SECONDS:
                 return busy_for
         return None
 
