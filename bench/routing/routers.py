@@ -2,17 +2,16 @@
 
 import json
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 from urllib.parse import urlsplit
 
 from bench.common.processes import CouldNotRun, Launch, running, serve_command
 from bench.common.rivals import RIVALS, await_servers, rival_launch
 from bench.common.sockets import free_port
+from bench.common.store import Valkey
 
 # The load deals its calls to the servers itself, so this one costs nothing.
 ROUND_ROBIN = "round-robin"
@@ -21,7 +20,6 @@ TOKENPULSE = "tokenpulse"
 TOKENPULSE_WITH_STORE = "tokenpulse-store"
 ROUTERS = (ROUND_ROBIN, *RIVALS, TOKENPULSE, TOKENPULSE_WITH_STORE)
 _START_SECONDS = 90
-_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -80,18 +78,8 @@ def _rival(name: str, urls: Sequence[str], port: int, deployment: Deployment) ->
 @contextmanager
 def _store(folder: Path) -> Iterator[str]:
     """tokenpulse would start without it, so it is ready before this yields."""
-    if not (program := shutil.which("valkey-server")):
-        raise CouldNotRun("valkey-server is not on PATH")
-    port, log = free_port(), folder / "valkey.log"
-    log.write_text("")
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--logfile", str(log)]
-    with Popen(command, cwd=folder, stdin=DEVNULL) as process:
-        try:
-            deadline = time.monotonic() + _START_SECONDS
-            while "Ready to accept connections" not in log.read_text():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise CouldNotRun("valkey-server did not start")
-                time.sleep(_POLL_SECONDS)
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.kill()
+    store = Valkey(folder)
+    try:
+        yield store.url
+    finally:
+        store.kill()

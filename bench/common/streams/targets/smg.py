@@ -10,6 +10,7 @@ from bench.common.streams.targets.base import Site, Target, installed_version
 
 class Smg(Target):
     name = "smg"
+    # Started in this way, it answers /v1/messages with a 404.
     apis = (OPENAI,)
 
     def __init__(self) -> None:
