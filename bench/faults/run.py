@@ -15,6 +15,7 @@ from bench.faults.deployment import Deployment
 from bench.faults.evidence import Run
 from bench.faults.journal import read_journals
 from bench.faults.kept import Logs, stored_calls
+from bench.faults.pace import Pace
 from bench.faults.resources import Sampler, at_rest
 from bench.faults.traffic import Traffic
 from bench.faults.variants import Variant
@@ -31,6 +32,7 @@ class Plan:
     calls: float = inf
     seconds: float = inf
     rate: float = inf
+    overload: bool = False
     # Between blows. None for a run without.
     blow_seconds: float | None = None
 
@@ -80,6 +82,8 @@ async def fault_run(variant: Variant, plan: Plan) -> Run:
 class _Playing:
     def __init__(self, plan: Plan, traffic: Traffic, deployment: Deployment, sampler: Sampler) -> None:
         self._plan, self._traffic, self._deployment, self._sampler = plan, traffic, deployment, sampler
+        logs = [deployment.log(proxy) for proxy in range(deployment.variant.proxies)]
+        self._pace = Pace(plan.rate, () if plan.overload else logs)
         self.seconds = 0.0
 
     async def up_to(self, share: float, blows: Blows | None) -> None:
@@ -105,4 +109,4 @@ class _Playing:
 
     async def _call_until(self, done: Callable[[], bool]) -> None:
         ports = [proxy.port for proxy in self._deployment.proxies]
-        await self._traffic.play(ports, self._deployment.tls, self._plan.concurrency, self._plan.rate, done)
+        await self._traffic.play(ports, self._deployment.tls, self._plan.concurrency, self._pace, done)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=positive(int), metavar="N", help="in place of each variant's own number")
     parser.add_argument("--concurrency", type=positive(int), default=64, help="clients that call at once (default 64)")
     parser.add_argument("--rate", type=positive(float), default=inf, help="most calls a second (default: no limit)")
+    parser.add_argument("--overload", action="store_true", help="do not wait for a proxy whose analysis is behind")
     blows = parser.add_mutually_exclusive_group()
     blows.add_argument("--blow-seconds", type=positive(float), default=4, help="between kills or pauses (default 4)")
     blows.add_argument("--no-blows", action="store_true", help="kill and pause nothing")
@@ -38,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         calls=arguments.calls or inf,
         seconds=inf if arguments.calls else arguments.seconds or _DEFAULT_SECONDS,
         rate=arguments.rate,
+        overload=arguments.overload,
         blow_seconds=None if arguments.no_blows else arguments.blow_seconds,
     )
     length = f"{plan.calls} calls" if arguments.calls else f"{plan.seconds:g} s"

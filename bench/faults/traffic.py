@@ -10,6 +10,7 @@ from bench.faults import bodies
 from bench.faults.catalogue import draw
 from bench.faults.client import Client
 from bench.faults.mix import opening_calls
+from bench.faults.pace import Pace
 from bench.faults.script import Result, Script
 from bench.faults.settings import ALONE, STALE
 from bench.faults.variants import Variant
@@ -23,7 +24,6 @@ class Traffic:
     def __init__(self, variant: Variant, seed: int) -> None:
         self._variant, self._seed = variant, seed
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._next_start = 0.0
         self.in_flight: dict[str, Script] = {}
         self.results: list[Result] = []
         # The proxies that are dead. As behind a load balancer, their calls go to the first.
@@ -33,29 +33,23 @@ class Traffic:
             bodies.bomb(coding)
 
     async def play(
-        self, ports: Sequence[int], tls: ssl.SSLContext | None, concurrency: int, rate: float, done: Callable[[], bool]
+        self, ports: Sequence[int], tls: ssl.SSLContext | None, concurrency: int, pace: Pace, done: Callable[[], bool]
     ) -> None:
-        """Starts at most `rate` calls a second. Goes on past `done` only to finish them, and to play every kind."""
+        """Goes on past `done` only to finish its calls, and to play every kind."""
         async with asyncio.TaskGroup() as lanes:
             for _ in range(concurrency):
-                lanes.create_task(self._lane([Client(port, tls) for port in ports], rate, done))
+                lanes.create_task(self._lane([Client(port, tls) for port in ports], pace, done))
 
-    async def _lane(self, clients: list[Client], rate: float, done: Callable[[], bool]) -> None:
+    async def _lane(self, clients: list[Client], pace: Pace, done: Callable[[], bool]) -> None:
         try:
             while True:
-                await self._keep_to(rate)
+                await pace.wait(len(self.results), self.out_of_service)
                 if done() and len(self.results) >= opening_calls(self._variant):
                     return
                 await self._take_call(clients)
         finally:
             for client in clients:
                 client.close()
-
-    async def _keep_to(self, rate: float) -> None:
-        now = monotonic()
-        start = max(now, self._next_start)
-        self._next_start = start + 1 / rate
-        await asyncio.sleep(start - now)
 
     async def _take_call(self, clients: list[Client]) -> None:
         number = len(self.results)

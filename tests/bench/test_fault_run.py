@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import closing
+from math import inf
 from random import Random
 from time import monotonic
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from bench.faults.catalogue import draw
 from bench.faults.checks import violations
 from bench.faults.journal import Journal
 from bench.faults.mix import HEALTHY, weights
+from bench.faults.pace import MOST_CALLS_AHEAD, Pace
 from bench.faults.prompts import prompt
 from bench.faults.run import Plan, fault_run
 from bench.faults.settings import proxy_settings
@@ -70,6 +72,20 @@ def test_a_conversation_grows_from_round_to_round():
     assert second[: len(first)] == first and len(second) == len(first) + 2
 
 
+async def test_calls_wait_for_a_log_that_is_behind_unless_its_proxy_is_dead(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.faults.pace._LONGEST_WAIT_SECONDS", 600)
+    log = tmp_path / "calls.jsonl"
+    log.write_text('{"session":"call-5"}\n')
+    pace = Pace(inf, [log])
+    await pace.wait(MOST_CALLS_AHEAD + 5, ())
+    waiting = asyncio.create_task(pace.wait(MOST_CALLS_AHEAD + 6, ()))
+    await asyncio.sleep(0.05)
+    assert not waiting.done()
+    log.write_text('{"session":"call-6"}\n{"session":"call-1"}\n')
+    await waiting
+    await pace.wait(10**6, {0})
+
+
 async def test_the_egress_proxy_leads_only_from_the_named_port_to_the_upstream():
     def greet(_, writer):
         writer.write(b"hello")
@@ -96,6 +112,6 @@ async def test_tasks_return_to_their_baseline(harness, tmp_path):
     port = await harness.stack.enter_async_context(Upstream(traffic.in_flight.get, journal).serving())
     proxy = await harness.proxy(**proxy_settings(f"http://127.0.0.1:{port}"))
     baseline, deadline = len(asyncio.all_tasks()), monotonic() + 2
-    await traffic.play([proxy.port], None, concurrency=24, rate=50, done=lambda: monotonic() > deadline)
+    await traffic.play([proxy.port], None, concurrency=24, pace=Pace(50), done=lambda: monotonic() > deadline)
     await until(lambda: len(asyncio.all_tasks()) <= baseline)
     assert await proxy.metric("requests_in_flight") == 0

@@ -7,7 +7,7 @@ from bench.faults.script import Result
 
 # After these, no counter is left to say what was lost.
 ENDS_THE_RECORDER = ("kill_proxy", "kill_supervisor")
-# A record is made soon after its call, behind a queue that a saturated proxy lets grow to about a second's work.
+# A record is made soon after its call, behind a queue that the run's pace keeps to a few hundred calls.
 UNLOGGED_SECONDS = 2
 # The history is then written four times a second.
 UNSTORED_SECONDS = UNLOGGED_SECONDS + 1
