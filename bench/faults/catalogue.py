@@ -174,6 +174,9 @@ def _plant_upstream_fault(script: Script, random: Random, streamed: bool, http2:
             _break_answer(script, [*script.answer_wire[:3], b"zz\r\n\r\n"], "stall", "incomplete", "unreachable")
         case "garbage_events" | "garbage_coding" | "answer_bomb":
             script.outcomes = frozenset({"ok", "incomplete"})
+            if script.kind != "answer_bomb" and not script.answer_body.startswith(b"data:"):
+                # An answer that opens with random bytes may open as a gateway's error page does.
+                script.outcomes |= {"stream_error"}
         case "stale":
             script.upstream_ending, script.upstream_ending_delay = random.choice(_BREAKS), 0.1
         case "stale_racing":
