@@ -3,12 +3,14 @@
 import asyncio
 import gc
 import resource
+import ssl
 import tracemalloc
 from collections import Counter
 
 import orjson
 import pytest
 
+from bench.common.certificates import Certificates
 from proxy.relay.client.protocol import ClientLink
 from tests.support.harness import until
 from tests.support.programs import records, tokenpulse
@@ -53,6 +55,28 @@ async def test_a_finished_request_does_not_wait_for_the_garbage_collector(harnes
         await proxy.calls(10)
         # The last request may still be ending.
         assert links() - before <= 1
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("ending", ["close", "abort"])
+async def test_a_closed_tls_connection_does_not_wait_for_the_garbage_collector(harness, tmp_path, ending):
+    """Each holds a buffer of 256 kB, and a full collection may be thousands of connections away."""
+
+    def server_sessions():
+        return sum(type(item) is ssl.SSLObject and item.server_side for item in gc.get_objects())
+
+    files = Certificates.issue(tmp_path)
+    proxy = await harness.proxy(tls_cert_file=files.certificate, tls_key_file=files.key)
+    gc.disable()
+    try:
+        before = server_sessions()
+        for _ in range(5):
+            reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port, ssl=files.for_a_client())
+            writer.write(raw_post())
+            await reader.readuntil(b"0\r\n\r\n")
+            getattr(writer.transport, ending)()
+        await until(lambda: server_sessions() <= before)
     finally:
         gc.enable()
 

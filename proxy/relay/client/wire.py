@@ -245,3 +245,5 @@ class _Tls(SSLProtocol):  # type: ignore[misc]
         super().connection_lost(exc)
         # The wire is told even when the handshake never ended.
         self._wire.connection_lost(exc)
+        # It points back here, and in a cycle this layer's 256 kB buffer would wait for a full garbage collection.
+        del self._wire
