@@ -24,6 +24,7 @@ BOMB_MEGABYTES = 136
 _MODEL = "gpt-4o-mini"
 _CHARACTERS_A_TOKEN = 4
 _CACHE_BLOCK_TOKENS = 128
+_FEWEST_CACHED_TOKENS = 1024
 _EVENT_START = b'data: {"id":"chatcmpl-%x","object":"chat.completion.chunk","model":"%b","choices":'
 _USAGE_EVENT = re.compile(rb'data: \{"id":[^\n]*"choices":\[\],"usage":[^\n]*\n\n')
 _NULL_USAGE = b',"usage":null'
@@ -48,7 +49,7 @@ def _usage(prompt: Prompt, output_tokens: int) -> dict[str, object]:
     return {
         "prompt_tokens": _tokens(prompt.messages),
         "completion_tokens": output_tokens,
-        "prompt_tokens_details": {"cached_tokens": cached},
+        "prompt_tokens_details": {"cached_tokens": cached if cached >= _FEWEST_CACHED_TOKENS else 0},
     }
 
 

@@ -10,7 +10,7 @@ from bench.faults.variants import Variant
 # Most calls are healthy, so that a fault has neighbours to harm.
 HEALTHY = {"streamed": 50_000, "unstreamed": 15_000, "compressed": 5000, "large": 50}
 # These leave every connection sound, and cost no more than a healthy call.
-_BAD_CONTENT = {"upstream_refuses": 6000, "garbage_events": 6000, "garbage_request_body": 4000, "garbage_coding": 2000}
+_BAD_CONTENT = {"upstream_refuses": 9000, "garbage_events": 6000, "garbage_request_body": 4000, "garbage_coding": 2000}
 # These cost a new connection or two.
 _BREAKS = {
     "upstream_breaks": 4000,
@@ -24,6 +24,8 @@ _BREAKS = {
     "garbage_answer_head": 500,
     "garbage_answer_chunk": 500,
 }
+# A TLS handshake costs each end as much as several calls, so over TLS they are this many times rarer.
+_RARER_OVER_TLS = 3
 # These wait for a timeout or for their turn, or move megabytes. Each still comes hundreds of times in a million.
 _DEAR = {
     "upstream_stalls": 300,
@@ -51,7 +53,8 @@ _OPENING_ROUNDS = 2
 
 def weights(variant: Variant) -> dict[str, int]:
     """The kinds of call that the variant can have."""
-    everywhere = HEALTHY | _BAD_CONTENT | _BREAKS | _DEAR
+    rarer = _RARER_OVER_TLS if variant.tls_upstream or variant.tls_listener else 1
+    everywhere = HEALTHY | _BAD_CONTENT | {kind: weight // rarer for kind, weight in _BREAKS.items()} | _DEAR
     return everywhere | (_HTTP2 if variant.http2 else {}) | (_EGRESS if variant.egress else {})
 
 

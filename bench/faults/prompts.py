@@ -11,8 +11,8 @@ from bench.faults.text import prose
 
 _APPLICATIONS = 12
 _APPLICATION_WITH_A_CLOCK = 0
-# Past the smallest prefix that the model's provider caches.
-_INSTRUCTIONS_CHARACTERS = 5500
+# Applications take these in turn. The first is past the smallest prefix that the model's provider caches.
+_INSTRUCTIONS_CHARACTERS = (5500, 400)
 _TURN_CHARACTERS = (50, 800)
 # Calls come in rounds, and a conversation has the same seat in each. A round outlasts most calls.
 _SEATS = 256
@@ -47,7 +47,7 @@ def prompt(seed: int, number: int, random: Random, question_size: int | None = N
 
 @cache
 def _instructions(application: int) -> str:
-    return prose(Random(application), _INSTRUCTIONS_CHARACTERS)
+    return prose(Random(application), _INSTRUCTIONS_CHARACTERS[application % len(_INSTRUCTIONS_CHARACTERS)])
 
 
 def _message(role: str, random: Random, size: int | None = None) -> Message:
