@@ -14,6 +14,8 @@ from bench.faults.sockets import break_off, end
 
 # Several times the proxy's longest timeout.
 HUNG_SECONDS = 30
+# A proxy that is killed sends no reset, so a stuck reader does read on in the end, to see what became of its call.
+_LONGEST_STUCK_SECONDS = 20
 _POLL_SECONDS = 0.05
 # Slower than the upstream writes, and far from any timeout.
 _SLOW_READ_SECONDS = 0.01
@@ -75,7 +77,8 @@ class Client:
             await end(script.client_ending, reader, writer)
             return
         if script.client_reads == "stuck":
-            await _wait_until_dropped(writer)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_wait_until_dropped(writer), _LONGEST_STUCK_SECONDS)
         if script.client_reads == "all" and script.client_ending == "half_close":
             break_off("half_close", writer)
         while not answer.complete and (data := await reader.read(READ_BYTES)):
@@ -101,7 +104,7 @@ async def _wait_for_upstream(script: Script, reader: asyncio.StreamReader, write
 async def _wait_until_dropped(writer: asyncio.StreamWriter) -> None:
     """Until the proxy resets the connection, which shows without a read.
 
-    No fixed wait would do. The proxy's timeout starts when the buffers are full and leaves out its own pauses, so on a
+    No short wait would do. The proxy's timeout starts when the buffers are full and leaves out its own pauses, so on a
     busy machine a client that woke by the clock could still be in time for its whole answer.
     """
     while (connection := _socket_of(writer)) and not connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
