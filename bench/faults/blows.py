@@ -18,6 +18,7 @@ from bench.common.waiting import has_ended, wait_until
 from bench.faults.deployment import Deployment
 from bench.faults.evidence import Blow
 from bench.faults.programs import Program
+from bench.faults.traffic import Traffic
 from bench.faults.variants import Variant
 
 # Lengths, as multiples of the time between blows. At its default, some pass the timeouts of the proxy and its stores.
@@ -51,8 +52,8 @@ def kinds_of_blow(variant: Variant) -> list[str]:
 
 
 class Blows:
-    def __init__(self, deployment: Deployment, out_of_service: set[int], seed: int, gap_seconds: float) -> None:
-        self._deployment, self._out_of_service, self._gap_seconds = deployment, out_of_service, gap_seconds
+    def __init__(self, deployment: Deployment, traffic: Traffic, seed: int, gap_seconds: float) -> None:
+        self._deployment, self._traffic, self._gap_seconds = deployment, traffic, gap_seconds
         self._random = Random(f"{seed}/blows")
         self._kinds = kinds_of_blow(deployment.variant)
         self.struck: list[Blow] = []
@@ -107,11 +108,11 @@ class Blows:
     async def _end_last_proxy(self, kind: str, kill: Callable[[], None]) -> None:
         index, proxy = len(self._deployment.proxies) - 1, self._deployment.proxies[-1]
         self.counted_by_the_dead[index] += await asyncio.to_thread(proxy.counters)
-        self._out_of_service.add(index)
+        self._traffic.out_of_service.add(index)
         with self._noted(kind, index):
             await asyncio.to_thread(kill)
         await asyncio.to_thread(proxy.start)
-        self._out_of_service.remove(index)
+        self._traffic.out_of_service.remove(index)
 
     # Replicas.
 
@@ -187,9 +188,9 @@ class Blows:
 
     @contextmanager
     def _noted(self, kind: str, target: int | None = None) -> Iterator[None]:
-        began = monotonic()
+        began, calls_before = monotonic(), len(self._traffic.results)
         yield
-        self.struck.append(Blow(kind, began, monotonic(), target))
+        self.struck.append(Blow(kind, began, monotonic(), calls_before, target))
 
 
 async def _until(condition: Callable[[], bool], complaint: str) -> None:

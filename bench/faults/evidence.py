@@ -24,6 +24,7 @@ class Blow:
     kind: str
     began: float
     ended: float
+    calls_before: int
     # The proxy's number or the replica's port, where there is more than one.
     target: int | None = None
 

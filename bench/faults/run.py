@@ -43,7 +43,7 @@ async def fault_run(variant: Variant, plan: Plan) -> Run:
         traffic, deployment = Traffic(variant, plan.seed), Deployment(variant, plan.seed, folder, stack)
         await deployment.start(traffic.in_flight.get)
         sampler = Sampler(deployment)
-        blows = Blows(deployment, traffic.out_of_service, plan.seed, plan.blow_seconds or inf)
+        blows = Blows(deployment, traffic, plan.seed, plan.blow_seconds or inf)
         playing = _Playing(plan, traffic, deployment, sampler)
 
         await playing.up_to(WARM_UP_SHARE, None)

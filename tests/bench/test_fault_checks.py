@@ -39,8 +39,8 @@ def call(**changes):
     return {"results": [replace(HEALTHY, **changes)]}
 
 
-def blow(kind, at=10.5, target=0):
-    return {"blows": [Blow(kind, at, at + 0.1, target)]}
+def blow(kind, at=10.5, target=0, calls_before=801):
+    return {"blows": [Blow(kind, at, at + 0.1, calls_before, target)]}
 
 
 def counted(**counts):
@@ -93,7 +93,7 @@ VIOLATIONS = [
     (UNRECORDED | worker_killed(), "1 missing, 0 counted"),
     (UNRECORDED | worker_killed(records_lost=2), "1 missing, 2 counted"),
     (NEVER_READ | worker_killed(records_lost=2), "2 counted"),
-    (UNRECORDED | blow("kill_proxy", at=13.5), "1 missing, 0 counted"),
+    (UNRECORDED | blow("kill_proxy", at=13.5, calls_before=401), "1 missing, 0 counted"),
     (UNSTORED | blow("lock_sqlite"), "history of proxy 0: 1 missing, 0 counted"),
     (UNSTORED | blow("kill_proxy", at=14.5), "history of proxy 0: 1 missing, 0 counted"),
     (blow("lock_sqlite") | counted(history_records_lost=1), "0 missing, 1 counted"),
@@ -122,6 +122,8 @@ EXPLAINED = [
     NEVER_READ | blow("kill_supervisor"),
     UNRECORDED | blow("kill_proxy", at=11.5),
     UNSTORED | blow("kill_proxy", at=13.5),
+    UNRECORDED | blow("kill_proxy", at=20, calls_before=400),
+    UNSTORED | blow("kill_proxy", at=20, calls_before=800),
     UNSTORED | blow("lock_sqlite") | counted(history_records_lost=1),
     blow("kill_postgres") | counted(history_records_lost=1),
     AT_A_REPLICA | blow("kill_replica", target=9001),

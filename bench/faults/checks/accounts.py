@@ -7,7 +7,7 @@ nothing came, what was lost with the counters themselves, and whether a commit t
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bench.faults.checks.exposure import ENDS_THE_RECORDER, UNLOGGED_SECONDS, UNSTORED_SECONDS, blow_to_proxy, was_begun
+from bench.faults.checks.exposure import ENDS_THE_RECORDER, UNLOGGED, UNSTORED, blow_to_proxy, was_begun
 from bench.faults.evidence import Blow, Run
 from bench.faults.script import Result
 from proxy.history.storing import CALLS_A_BATCH
@@ -65,8 +65,8 @@ def _of_log(run: Run, proxy: int, results: list[Result]) -> Account:
     for result in results:
         if result.name in run.records:
             continue
-        worker_killed = blow_to_proxy(run, result, ("kill_worker",), UNLOGGED_SECONDS)
-        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNLOGGED_SECONDS):
+        worker_killed = blow_to_proxy(run, result, ("kill_worker",), UNLOGGED)
+        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNLOGGED):
             account.lose_with_counters(result, blow)
             account.doubt += worker_killed is not None
         elif worker_killed and not was_begun(run, result):
@@ -84,7 +84,7 @@ def _of_history(run: Run, proxy: int, results: list[Result]) -> Account:
     for result in results:
         if result.name not in run.records or result.name in run.stored:
             continue
-        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNSTORED_SECONDS):
+        if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNSTORED):
             account.lose_with_counters(result, blow)
             account.doubt += _met_an_outage(run, result)
         else:
@@ -95,4 +95,4 @@ def _of_history(run: Run, proxy: int, results: list[Result]) -> Account:
 def _met_an_outage(run: Run, result: Result) -> bool:
     """Whether its record may have been lost to the history's own trouble, and counted, before its proxy was killed."""
     outages = (blow for blow in run.blows if blow.kind in ("lock_sqlite", "pause_postgres", "kill_postgres"))
-    return any(blow.began - UNSTORED_SECONDS <= result.ended <= blow.ended + UNSTORED_SECONDS for blow in outages)
+    return any(blow.began - UNSTORED.seconds <= result.ended <= blow.ended + UNSTORED.seconds for blow in outages)

@@ -1,21 +1,38 @@
 """Which calls a blow may have cost something. A pause of a proxy, or trouble in a store, excuses no harm to a call."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from bench.faults.evidence import Blow, Record, Run
-from bench.faults.script import Result
+from bench.faults.pace import MOST_CALLS_AHEAD
+from bench.faults.script import Result, number_of
+from proxy.history.storing import CALLS_A_BATCH
 
 # After these, no counter is left to say what was lost.
 ENDS_THE_RECORDER = ("kill_proxy", "kill_supervisor")
-# A record is made soon after its call, behind a queue that the run's pace keeps to a few hundred calls.
-UNLOGGED_SECONDS = 2
-# The history is then written four times a second.
-UNSTORED_SECONDS = UNLOGGED_SECONDS + 1
 
 
-def blow_to_proxy(run: Run, result: Result, kinds: Collection[str], after_seconds: float = 0) -> Blow | None:
-    """A blow of these kinds to the call's own proxy, during the call or within `after_seconds` of its end."""
-    return _during((b for b in run.blows if b.kind in kinds and b.target == result.proxy), result, after_seconds)
+class Backlog(NamedTuple):
+    """The ended calls that a kill may catch unwritten: those of the last seconds, or a proxy's last calls if more."""
+
+    seconds: float
+    calls: int
+
+
+# A proxy that is short of CPU is as far behind as the run's pace allows, give or take the calls in flight.
+UNLOGGED = Backlog(2, MOST_CALLS_AHEAD + 100)
+# The history's thread gives way to the relay until it has one batch in hand and another waiting.
+UNSTORED = Backlog(UNLOGGED.seconds + 1, UNLOGGED.calls + 2 * CALLS_A_BATCH)
+
+
+def blow_to_proxy(run: Run, result: Result, kinds: Collection[str], backlog: Backlog | None = None) -> Blow | None:
+    """A blow of these kinds to the call's own proxy, during the call or while it may have been in the backlog."""
+    blows = [blow for blow in run.blows if blow.kind in kinds and blow.target == result.proxy]
+    if backlog is None:
+        return _during(blows, result)
+    number, most_calls = number_of(result.name), backlog.calls * run.variant.proxies
+    soon_after = (blow for blow in blows if 0 < blow.calls_before - number <= most_calls)
+    return _during(blows, result, backlog.seconds) or next(soon_after, None)
 
 
 def may_have_broken(run: Run, result: Result, record: Record | None) -> bool:
