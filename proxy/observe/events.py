@@ -19,6 +19,9 @@ from proxy.observe.yardsticks import Lateness, Yardsticks
 
 # What reading a field of the wrong type, or text that is not JSON, raises.
 MALFORMED = (ValueError, TypeError, AttributeError, KeyError, IndexError)
+# Taking a pattern costs as much as reading two or three events, and it may find no lookalike. So a short answer takes
+# none, and a long one takes one for so many events at most.
+EVENTS_A_PATTERN = 8
 
 
 class Events:
@@ -38,6 +41,8 @@ class Events:
         self._yardsticks = yardsticks
         self._lateness = lateness
         self._steady = SteadyReads(self.timing, self.bursts, lateness)
+        self._alike: Lookalikes | None = None
+        self._pattern_due_at = EVENTS_A_PATTERN
         # Whether the terminal event was too long in coming, once it has come.
         self._ended_late: bool | None = None
 
@@ -67,17 +72,14 @@ class Events:
         if reader is None:
             yield from self._read_unknown(pieces, frames_in)
             return
-        alike: Lookalikes | None = None
-        # Looking for a pattern costs more than reading, so one that finds no match is not looked for again.
-        pattern_is_due = isinstance(self.framer, ServerSentEvents | JsonLines)
         try:
             for at, waited, piece in pieces:
-                if alike:
+                if alike := self._alike:
                     if (text := alike.text_of(piece)) and steady.take(at, waited, len(piece)):
                         alike.texts.append(text)
                         continue
-                    pattern_is_due = self._read_as_one(reader, alike)
-                    alike = None
+                    self._read_as_one(reader, alike)
+                    self._alike = None
                 frames = frames_in(piece)
                 outputs = yield from self._read_frames(reader, frames, at, waited)
                 goes_on = reader.pause is None and not reader.ended and not self.framer.mid_frame
@@ -87,19 +89,22 @@ class Events:
                     if goes_on:
                         steady.follow(outputs, at, waited)
                     yield
-                elif pattern_is_due and len(frames) == 1 and not reader.needs_each_piece(steady.output):
-                    alike, pattern_is_due = Lookalikes.of(piece), False
+                elif len(frames) == 1 and self.timing.events + steady.uncounted >= self._pattern_due_at:
+                    self._take_pattern(reader, piece)
         finally:
-            if alike:
-                self._read_as_one(reader, alike)
+            if self._alike:
+                self._read_as_one(reader, self._alike)
             steady.count()
 
-    def _read_as_one(self, reader: Reader, alike: Lookalikes) -> bool:
-        """Returns whether there were any."""
+    def _take_pattern(self, reader: Reader, piece: bytes) -> None:
+        self._pattern_due_at += EVENTS_A_PATTERN
+        if isinstance(self.framer, ServerSentEvents | JsonLines) and not reader.needs_each_piece(self._steady.output):
+            self._alike = Lookalikes.of(piece)
+
+    def _read_as_one(self, reader: Reader, alike: Lookalikes) -> None:
         if alike.texts:
-            [(_, payload)] = self.framer.feed(alike.as_one_read())
+            [(_, payload)] = self.framer.feed(alike.take_as_one_read())
             reader.event(parse_small(payload or b""))
-        return bool(alike.texts)
 
     def _read_frames(self, reader: Reader, frames: list[Frame], at: float, waited: float) -> Steps[list[Output]]:
         if self.timing.pause is not None:

@@ -15,6 +15,7 @@ _TEXT = re.compile(
     rb'("(?:content|text|delta|response|thinking|reasoning|reasoning_content|arguments|partial_json)": ?)'
     rb'("(?:[^"\\]++|\\.)++")'
 )
+Noise = tuple[re.Pattern[bytes], bytes]
 # What else changes from event to event and is never read, each with what stands in for it: OpenAI's padding and
 # numbering, Ollama's clock, and Anthropic's padding.
 _NOISES = (
@@ -26,13 +27,17 @@ _NOISES = (
 
 
 class Lookalikes:
-    def __init__(self, before: bytes, after: bytes, noises: list[tuple[re.Pattern[bytes], bytes]]) -> None:
+    def __init__(self, before: bytes, after: bytes, noises: list[Noise]) -> None:
         # Of the reads that were taken, for whoever takes one to add to.
         self.texts: list[str] = []
-        # With the text's own quotes, so that nothing can stand beside it.
-        self._before, self._after = before + b'"', b'"' + after
-        self._quoted = slice(len(before), -len(after))
+        self._before, self._after = before, after
         self._noises = noises
+        # Searching for noise is the dearest step, so the bytes that lead up to the first are only compared.
+        noise_starts = [found.start() for noise, _ in noises if (found := noise.search(before))]
+        self._lead = before[: min(noise_starts, default=len(before))]
+        # With the text's own quotes, so that nothing can stand beside it.
+        self._rest_begins, self._rest_ends = before.removeprefix(self._lead) + b'"', b'"' + after
+        self._quoted = slice(len(self._rest_begins) - 1, -len(after))
 
     @classmethod
     def of(cls, read: bytes) -> Self | None:
@@ -48,15 +53,19 @@ class Lookalikes:
 
     def text_of(self, read: bytes) -> str | None:
         """None unless the read is a lookalike. Text that may end a tag such as `</think>` must be read by itself."""
+        if not read.startswith(self._lead):
+            return None
+        rest = read[len(self._lead) :]
         for noise, stand_in in self._noises:
-            read = noise.sub(stand_in, read)
-        if not (read.startswith(self._before) and read.endswith(self._after)):
+            rest = noise.sub(stand_in, rest)
+        if not (rest.startswith(self._rest_begins) and rest.endswith(self._rest_ends)):
             return None
         try:
-            text: str = orjson.loads(read[self._quoted])
+            text: str = orjson.loads(rest[self._quoted])
         except orjson.JSONDecodeError:
             return None
         return text if text and ">" not in text else None
 
-    def as_one_read(self) -> bytes:
-        return self._before + orjson.dumps("".join(self.texts))[1:-1] + self._after
+    def take_as_one_read(self) -> bytes:
+        texts, self.texts = self.texts, []
+        return self._before + orjson.dumps("".join(texts)) + self._after

@@ -10,8 +10,8 @@ from proxy.observe.timing import OutputTiming
 from proxy.observe.yardsticks import Lateness
 
 # Steady reads are taken without a pause, and these two keep that to about one slice of the scheduler's.
-MAX_STEADY_READS = 64
-MAX_STEADY_BYTES = 2048
+MAX_STEADY_READS = 96
+MAX_STEADY_BYTES = 1024
 
 
 class SteadyReads:
@@ -26,6 +26,10 @@ class SteadyReads:
         # Of the reads that were taken and are not yet counted.
         self._times: list[float] = []
         self._sizes: list[int] = []
+
+    @property
+    def uncounted(self) -> int:
+        return len(self._times)
 
     def follow(self, outputs: list[Output], at: float, waited: float) -> None:
         """This read was counted by itself, and steady ones may come after it."""

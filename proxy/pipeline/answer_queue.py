@@ -4,7 +4,7 @@ from proxy.observe.reads import Read
 from proxy.pipeline.shedding import MAX_UNREAD_ANSWER_BYTES, Shedding
 
 # A batch's first read finds the processor's caches cold, and costs as much as a dozen later ones.
-BATCH_READS = 48
+BATCH_READS = 96
 BATCH_BYTES = 64 * 1024
 
 

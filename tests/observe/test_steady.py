@@ -75,7 +75,7 @@ def test_stretches_of_every_kind_of_output_have_the_same_record_either_way(seed,
     random = Random(seed)
     kinds = [
         delta(content="word"),
-        delta(content="w" * 1900),
+        delta(content="w" * 950),
         delta(content="</think>"),
         delta(reasoning_content="thought"),
         delta(reasoning_details=[{"data": "hidden"}]),
