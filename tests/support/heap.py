@@ -1,17 +1,38 @@
 """What an object keeps alive."""
 
 import gc
+from array import array
+from types import FunctionType
+
+from msgspec import Struct, structs
 
 
 def held_by(root, marker):
     """The types of the strings that hold `marker`, among everything that `root` keeps alive."""
-    seen, waiting, found = set(), [root], []
+    # Each item is kept, or a later one could be given its id.
+    seen, waiting, found = {}, [root], []
     while waiting:
         item = waiting.pop()
-        if id(item) in seen or type(item).__name__ in ("module", "type", "ABCMeta", "Loop", "function", "Logger"):
+        if id(item) in seen or type(item).__name__ in ("module", "type", "ABCMeta", "StructMeta", "Loop", "Logger"):
             continue
-        seen.add(id(item))
-        if isinstance(item, str | bytes | bytearray) and (marker if isinstance(item, str) else marker.encode()) in item:
+        seen[id(item)] = item
+        if _holds(item, marker):
             found.append(type(item))
-        waiting += gc.get_referents(item)
+        waiting += _referents(item)
     return found
+
+
+def _holds(item, marker):
+    if isinstance(item, str):
+        return marker in item
+    return isinstance(item, bytes | bytearray | array) and marker.encode() in bytes(item)
+
+
+def _referents(item):
+    """The garbage collector leaves out what cannot be in a cycle: a table's string keys, and a Segment's fields."""
+    if isinstance(item, FunctionType):
+        # Its globals would lead to the whole program.
+        return [item.__closure__, item.__defaults__]
+    if isinstance(item, Struct):
+        return list(structs.astuple(item))
+    return [*gc.get_referents(item), *(dict.keys(item) if isinstance(item, dict) else ())]
