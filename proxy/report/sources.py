@@ -61,7 +61,7 @@ def shown(source: str) -> str:
     return "standard input" if source == "-" else _PASSWORD_SETTING.sub("password=…", source.partition("?")[0])
 
 
-def lines_of(source: str, whole: bool = False) -> Generator[bytes, None, None]:
+def lines_of(source: str, whole: bool = False, max_line_bytes: int = MAX_LINE_BYTES) -> Generator[bytes, None, None]:
     """Each line of a log, whatever it holds, or each entry of an array or an answer.
 
     Unless `whole`, a record may lose the parts that the report does not read.
@@ -81,7 +81,8 @@ def lines_of(source: str, whole: bool = False) -> Generator[bytes, None, None]:
             if _ANSWER_START.match(head):
                 yield from answer_of(name, text.read(MAX_ANSWER_BYTES + 1).removeprefix(BOM_UTF8)).oldest_first()
                 return
-            entries = values_of(name, text, MAX_LINE_BYTES) if _VALUES_START.match(head) else _lines(text, whole)
+            is_values = _VALUES_START.match(head)
+            entries = values_of(name, text, max_line_bytes) if is_values else _lines(text, whole, max_line_bytes)
             progress = stack.enter_context(ReadingProgress(name, file))
             for number, entry in enumerate(entries, 1):
                 if number % LINES_A_PROGRESS_CHECK == 0:
@@ -94,10 +95,10 @@ def lines_of(source: str, whole: bool = False) -> Generator[bytes, None, None]:
         raise CannotRun(f"cannot read {name} ({error.strerror}){hint}") from None
 
 
-def _lines(file: BufferedReader, whole: bool) -> Iterator[bytes]:
-    while line := file.readline(MAX_LINE_BYTES):
-        if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
-            while (rest := file.readline(MAX_LINE_BYTES)) and not rest.endswith(b"\n"):
+def _lines(file: BufferedReader, whole: bool, max_bytes: int) -> Iterator[bytes]:
+    while line := file.readline(max_bytes):
+        if len(line) == max_bytes and not line.endswith(b"\n"):
+            while (rest := file.readline(max_bytes)) and not rest.endswith(b"\n"):
                 pass
             yield OVERLONG_LINE
         else:

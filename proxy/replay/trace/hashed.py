@@ -32,9 +32,7 @@ def read_hashed(name: str, lines: Iterable[bytes]) -> Trace:
             except ValueError as error:
                 raise BadLine(number, str(error)) from None
             rows.add(line.start_seconds, line.input_length, line.output_length)
-            # Ids may be wider than an array's items, and are only ever compared.
-            ids = array("q", map(hash, line.hash_ids or ()))
-            prompts.append(_Prompt(ids, line.shared_tokens, line.last_shared_block))
+            prompts.append(_Prompt(_narrowed(line.hash_ids or []), line.shared_tokens, line.last_shared_block))
     tree = _PrefixTree(sizes.best)
     trace = rows.trace(lambda row, number: tree.add(number, prompts[row]))
     if not any(prompt.ids for prompt in prompts):
@@ -54,6 +52,17 @@ def _line_of(text: bytes) -> Line:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         cause = "lines end with a bare carriage return" if b"}\r{" in text else f"it is not one JSON object ({error})"
         raise ValueError(cause) from None
+
+
+def _narrowed(ids: list[int]) -> "array[int]":
+    """Ids are only ever compared, so one that is wider than 64 bits is replaced by a hash.
+
+    That is of its digits, since Python's hash of a number is only a remainder.
+    """
+    try:
+        return array("q", ids)
+    except OverflowError:
+        return array("q", [each if -(2**63) <= each < 2**63 else hash(hex(each)) for each in ids])
 
 
 class _Prompt(NamedTuple):
@@ -108,7 +117,7 @@ class _PrefixTree:
         sharing = follows, blocks * self._block_tokens
         if prompt.shared_tokens and prompt.last_shared_block is not None and prompt.shared_tokens > sharing[1]:
             earlier_ids = ids[: prompt.shared_tokens // self._block_tokens]
-            earlier_ids.append(hash(prompt.last_shared_block))
+            earlier_ids += _narrowed([prompt.last_shared_block])
             earlier, matched = self._longest(earlier_ids)
             # The earlier call is gone if the trace was cut.
             if matched * self._block_tokens >= prompt.shared_tokens:

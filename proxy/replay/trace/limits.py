@@ -8,6 +8,8 @@ MAX_OUTPUT_TOKENS = 2_000_000
 MAX_START_SECONDS = 10**10
 # Starts are kept to the microsecond. A trace much shorter than that would have a rate that no float holds.
 START_DECIMALS = 6
+# Room for the longest prompt in blocks of 16 tokens, each with an id of twenty digits.
+MAX_TRACED_LINE_BYTES = 16 << 20
 # A file shows its kind within this many lines, whatever title or blank lines it opens with.
 OPENING_LINES = 50
 

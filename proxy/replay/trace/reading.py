@@ -10,13 +10,13 @@ from proxy.history.calls import scan
 from proxy.history.database import Unavailable, is_history, open_for_reading, store_at
 from proxy.replay.trace.calls import Trace
 from proxy.replay.trace.hashed import is_traced_call, read_hashed
-from proxy.replay.trace.limits import OPENING_LINES
+from proxy.replay.trace.limits import MAX_TRACED_LINE_BYTES, OPENING_LINES
 from proxy.replay.trace.records import read_records
 from proxy.replay.trace.rows import BadLine
 from proxy.replay.trace.table import find_header, read_table
 from proxy.report.reading import EVERY_CALL
 from proxy.report.remote import RemoteProxy
-from proxy.report.sources import is_url, lines_of, shown
+from proxy.report.sources import MAX_LINE_BYTES, OVERLONG_LINE, is_url, lines_of, shown
 
 
 def read_trace(source: str, selection: Selection = EVERY_CALL) -> Trace:
@@ -39,7 +39,9 @@ def read_trace(source: str, selection: Selection = EVERY_CALL) -> Trace:
 
 def _read_file(source: str, selection: Selection) -> Trace:
     name = shown(source)
-    with closing(lines_of(source, whole=True)) as rest:
+    with closing(lines_of(source, whole=True, max_line_bytes=MAX_TRACED_LINE_BYTES)) as read:
+        # Only a traced call, with an id for each of its blocks, has reason to be longer than a record.
+        rest = (line if len(line) <= MAX_LINE_BYTES or is_traced_call(line) else OVERLONG_LINE for line in read)
         opening = list(islice(rest, OPENING_LINES))
         lines = chain(opening, rest)
         is_log, is_hashed = any(map(read_outline, opening)), any(map(is_traced_call, opening))

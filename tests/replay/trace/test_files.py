@@ -7,12 +7,13 @@ from random import Random
 
 import pytest
 
+from proxy.cli.flags.trace import BLOCK_TOKENS_RANGE
 from proxy.diagnose.selection import Selection
 from proxy.errors import CannotRun
 from proxy.model import Usage
 from proxy.replay.schedule import Limits, Schedule
 from proxy.replay.trace.calls import NO_CALL, Block, Trace
-from proxy.replay.trace.limits import OPENING_LINES
+from proxy.replay.trace.limits import MAX_INPUT_TOKENS, OPENING_LINES
 from proxy.replay.trace.reading import read_trace
 from proxy.replay.trace.writing import lines_for
 from tests.support.prefixes import shared_with_earlier
@@ -236,3 +237,15 @@ def test_a_header_is_sought_in_the_opening_lines_alone_however_they_end(read, en
     assert len(read((b"A title" + ending) * (OPENING_LINES - 1) + TABLE)) == 2
     with pytest.raises(CannotRun, match="is not a log, a trace"):
         read((b"A title" + ending) * OPENING_LINES + TABLE)
+
+
+@pytest.mark.parametrize("ids", [(-1, -2), (0, 2**61 - 1), (-1, 2**64 - 1), (2**63, 2**63 + 2**61 - 1)])
+def test_different_hash_ids_share_nothing(read, ids):
+    lines = [{"timestamp": 0, "input_length": 512, "output_length": 1, "hash_ids": [each]} for each in (*ids, *ids)]
+    assert list(read("\n".join(map(json.dumps, lines)).encode()).shared_tokens) == [0, 0, 512, 512]
+
+
+def test_the_longest_prompt_in_the_smallest_blocks_reads_back(read):
+    trace = Trace()
+    trace.add(0, MAX_INPUT_TOKENS, 1, NO_CALL, 0)
+    assert facts(read(b"".join(lines_for(trace, BLOCK_TOKENS_RANGE[0])))) == facts(trace)
