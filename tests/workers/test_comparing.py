@@ -7,6 +7,7 @@ from random import Random
 
 import httpx
 import orjson
+import psutil
 import pytest
 
 from bench.common.replaying import new_diagnoser, replay
@@ -15,12 +16,20 @@ from proxy.cache.call_updates import Answered, Arrived, Finished
 from proxy.cache.digesting import Arrival
 from proxy.dialects import recognise
 from proxy.dialects.base import CacheClues
+from proxy.dialects.reuse.history import MAX_LAYOUT_BYTES, histories_of
+from proxy.dialects.reuse.memo import Memo
+from proxy.dialects.reuse.segments import RecalledSegment
 from proxy.model import Call, Usage, run_steps
 from proxy.observe.call import Observation
+from proxy.observe.request import read_request
 from proxy.pipeline import finished
 from proxy.pipeline.recorder import Recorder
+from proxy.runtime.listening import listen, origin
+from proxy.runtime.workers import held_prompts, supervisor
+from proxy.runtime.workers.channel import Channel
 from proxy.runtime.workers.encoding import decode_observation, encode_observation
 from proxy.runtime.workers.remote import MAX_UNCOMPARED_PROMPTS
+from proxy.settings.schema import Settings
 from tests.support import cases, recordings
 from tests.support.caching import chat, prose
 from tests.support.fleet import callers, supervised
@@ -227,7 +236,55 @@ async def test_a_question_that_fails_costs_the_verdict_and_not_the_record(superv
     await leave_a_question_open(worker)
     await worker.inbox.take(("finding", 1, None))
     assert [call.cache.result for call in supervising.records] == ["cold", "unknown", "cold"]
+    assert [call.observer_errors for call in supervising.records] == [0, 1, 0]
     assert "NoFinding" in caplog.text
+
+
+async def test_no_text_waits_long_for_a_supervisor_that_has_stopped(supervising, worker, monkeypatch, caplog):
+    make_call(worker, "first", stamped(1))
+    make_call(worker, "asked about", stamped(2), at=11)
+    worker.recorder.report({}, [], {})
+    assert held_by(worker.recorder, RULES[:30])
+    characters, much_later = worker.recorder.prompts.characters, time.monotonic() + 60
+    monkeypatch.setattr(held_prompts, "monotonic", lambda: much_later)
+    worker.recorder.report({}, [], {})
+    assert held_by(worker.recorder, RULES[:30]) == []
+    # Their digests still wait, so they still count against sending more.
+    assert (len(worker.recorder.prompts), worker.recorder.prompts.characters) == (2, characters)
+    await worker.settle()
+    assert [(call.cache.result, call.shed, call.observer_errors) for call in supervising.records] == [
+        ("cold", None, 0),
+        ("unknown", "comparison", 0),
+    ]
+    assert not caplog.text
+
+
+async def test_a_prompt_whose_digest_cannot_be_read_is_dropped(worker):
+    begin(worker, "garbled", stamped(0))
+    await worker.be_heard(garbling=True)
+    worker.recorder.report({}, [], {})
+    assert held_by(worker.recorder, RULES[:30]) == []
+
+
+@pytest.mark.parametrize("path", [CHAT, "/v1/messages"])
+async def test_nothing_of_a_long_conversation_stays_in_either_process(supervising, worker, path):
+    """It is long enough for its runs to be recalled, and an edit near its start has one of them parsed after all."""
+    layouts, recalled = Memo(MAX_LAYOUT_BYTES), 0
+    history = [turn | {"content": f"{turn['content']} secret-4711 at 10:41:07."} for turn in turns(401)]
+    edited = [*history[:90], history[90] | {"content": history[90]["content"].replace("10:41", "10:42")}, *history[91:]]
+    for number, messages in enumerate((history[:-2], history, edited)):
+        body, histories = orjson.dumps({"model": "m", "messages": messages}), histories_of(layouts, "r", CREDENTIAL)
+        request = run_steps(read_request("POST", path, {}, [body], histories))
+        prompt = run_steps(request.dialect.lay_out(request.body, request.parameters))
+        recalled += sum(isinstance(segment, RecalledSegment) for segment in prompt.segments)
+        run_steps(worker.recorder.arrive(Arrival(str(number), "r", "m", CREDENTIAL, prompt, 10)))
+        worker.recorder.answer(str(number))
+        assert held_by(worker.recorder, "secret-4711")
+        await worker.settle()
+    worker.recorder.report({}, [], {})
+    assert recalled and worker.questions
+    kept = [layouts, worker.recorder, worker.inbox, worker.heard]
+    assert held_by(kept, "secret-4711") == held_by(kept, CREDENTIAL) == []
 
 
 async def test_a_message_that_cannot_be_read_costs_no_other_call(supervising, worker):
@@ -266,6 +323,24 @@ async def test_real_workers_answer_questions_up_to_their_last_call(harness, tmp_
         await until(lambda: process.poll() is not None)
     causes = [orjson.loads(line)["cache"]["cause"] for line in log.read_text().splitlines()]
     assert causes[1:] == ["volatile_value"] * 3
+
+
+@pytest.mark.slow
+async def test_records_that_wait_for_a_paused_worker_are_written_before_the_outputs_close(harness, monkeypatch):
+    send, records, upstream = Channel.send, [], await harness.upstream()
+    # No question reaches a worker, as if it had been paused just before.
+    monkeypatch.setattr(Channel, "send", lambda self, *message: message[0] == "question" or send(self, *message))
+    monkeypatch.setattr(supervisor, "STOP_SECONDS", 0.2)
+    service = supervisor.Supervisor(Settings(workers=2, upstream=upstream.url), listen("127.0.0.1", 0))
+    service.records.outputs["list"] = lambda call, _: records.append(call)
+    async with service.records.running():
+        async with service._relaying(), httpx.AsyncClient(base_url=origin("127.0.0.1", service.port)) as client:
+            for minute in range(2):
+                await client.post(CHAT, json=chat_request(messages=stamped(minute)["messages"]))
+            await until(lambda: any(worker.inbox._endings for worker in service._workers))
+            for worker in service._workers:
+                psutil.Process(worker.process.pid).suspend()
+        assert [call.shed for call in records] == [None, "comparison"]
 
 
 @pytest.mark.slow

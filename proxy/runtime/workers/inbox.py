@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from proxy.cache.diagnoser import Diagnoser, was_answered
-from proxy.cache.digesting import Digest
 from proxy.errors import type_and_place
 from proxy.model import Steps
 from proxy.observe.call import Observation
@@ -19,7 +18,7 @@ from proxy.pipeline.recorder import Losses, Recorder
 from proxy.pipeline.scheduler import paced
 from proxy.runtime.workers.channel import Channel
 from proxy.runtime.workers.encoding import decode_digest, decode_observation
-from proxy.runtime.workers.held_prompts import PromptInWorker
+from proxy.runtime.workers.held_prompts import PromptInWorker, TextDropped
 from proxy.runtime.workers.ledger import Ledger
 
 log = logging.getLogger("tokenpulse")
@@ -44,19 +43,17 @@ class Inbox:
         # The calls that have ended, in that order, each with the step that records or forgets it.
         self._endings: deque[tuple[str, Callable[[], None]]] = deque()
         self._awaiting_verdict: set[str] = set()
-        # The calls whose comparison was cut short by the worker's end.
+        # The calls whose comparison was cut short, by the worker's end or for want of their text.
         self._uncompared: set[str] = set()
+        # Those whose comparison met a fault of ours.
+        self._failed: set[str] = set()
         # The calls that have a record or have been counted as lost.
         self._accounted_for = 0
 
     async def take(self, message: tuple[Any, ...]) -> None:
         match message:
             case ("arrive", encoded):
-                # It has its number even if it cannot be read, or the later ones' questions would go to other prompts.
-                number = self._prompts_received
-                self._prompts_received += 1
-                self._begin(number, decode_digest(encoded))
-                await paced(self._go_on(number))
+                await paced(self._go_on(self._begin(encoded)))
             case ("finding", number, finding):
                 self._comparing[number].prompt.take(finding)
                 await paced(self._go_on(number))
@@ -75,7 +72,8 @@ class Inbox:
         """The worker has gone and its last message has been read. Returns the calls that went with it."""
         for comparing in self._comparing.values():
             comparing.steps.close()
-        self._uncompared, self._comparing, self._comparing_ids = self._comparing_ids, {}, set()
+        self._uncompared |= self._comparing_ids
+        self._comparing, self._comparing_ids = {}, set()
         self._run_endings()
         lost = self._ledger.calls_begun - self._accounted_for
         self.count_lost(lost)
@@ -83,12 +81,22 @@ class Inbox:
             self._forget(call_id)
         return lost
 
-    def _begin(self, number: int, digest: Digest) -> None:
+    def _begin(self, encoded: bytes) -> int:
+        """Returns the prompt's number."""
+        # It has one even if it cannot be read, or the later ones' questions would go to other prompts.
+        number = self._prompts_received
+        self._prompts_received += 1
+        try:
+            digest = decode_digest(encoded)
+        except Exception:
+            self._note_compared()
+            raise
         call_id = digest.facts.call_id
         prompt = PromptInWorker(digest, self._channel, number)
         self._comparing[number] = _Comparing(call_id, prompt, self._diagnoser.take_in(digest, prompt))
         self._comparing_ids.add(call_id)
         self._awaiting_verdict.add(call_id)
+        return number
 
     def _add(self, call_id: str, encoded: bytes) -> None:
         try:
@@ -110,12 +118,19 @@ class Inbox:
                 if prompt.is_asking:
                     return
                 yield
+        except TextDropped:
+            self._uncompared.add(call_id)
         except Exception as error:
+            self._failed.add(call_id)
             log.error("comparing a prompt failed with %s; calls are not affected", type_and_place(error))
         del self._comparing[number]
         self._comparing_ids.discard(call_id)
-        self._ledger.note_compared(next(iter(self._comparing), self._prompts_received))
+        self._note_compared()
         self._run_endings()
+
+    def _note_compared(self) -> None:
+        """The worker may drop every prompt before the first that is still being compared."""
+        self._ledger.note_compared(next(iter(self._comparing), self._prompts_received))
 
     def _end_in_turn(self, call_id: str, ending: Callable[[], None]) -> None:
         self._endings.append((call_id, ending))
@@ -131,6 +146,7 @@ class Inbox:
         try:
             if call.id in self._uncompared:
                 call.shed = call.shed or "comparison"
+            call.observer_errors += call.id in self._failed
             self._recorder.add(observation)
         except Exception as error:
             self._losses.count_lost_records(1)
@@ -138,5 +154,6 @@ class Inbox:
         self._forget(call.id)
 
     def _forget(self, call_id: str) -> None:
-        self._awaiting_verdict.discard(call_id)
+        for calls in (self._awaiting_verdict, self._uncompared, self._failed):
+            calls.discard(call_id)
         self._recorder.forget(call_id)

@@ -34,6 +34,8 @@ from proxy.settings.schema import Settings
 RESTART_PAUSE_SECONDS = 1
 # Time enough for a worker to abort its calls and hand over their records.
 STOP_SECONDS = 5
+# Time enough to read the last messages of one that had to be killed.
+KILLED_SECONDS = 2
 
 log = logging.getLogger("tokenpulse")
 
@@ -118,9 +120,15 @@ class Supervisor(Service):
             self._stopping = True
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._dismiss("stop"), STOP_SECONDS)
-            for worker in self._workers:
-                with suppress(ProcessLookupError):
-                    worker.process.kill()
+            await self._kill_the_rest()
+
+    async def _kill_the_rest(self) -> None:
+        """Their records that were waiting for a reply are written as they go, so the outputs must stay open."""
+        for worker in self._workers:
+            with suppress(ProcessLookupError):
+                worker.process.kill()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(until(lambda: not self._workers), KILLED_SECONDS)
 
     def _all_ready(self) -> bool:
         return sum(worker.ready for worker in self._workers) >= len(self._listeners)
@@ -184,6 +192,9 @@ class Supervisor(Service):
         if not worker.off_duty.is_set() and not self._stopping:
             log.error("worker %d died, and %d calls have no record; starting another", worker.process.pid, lost)
             self.records.metrics.worker_restarts.add(())
+        elif lost:
+            # At the stop nobody will scrape the counter again.
+            log.warning("worker %d ended, and %d calls have no record", worker.process.pid, lost)
         worker.live, worker.hanging, worker.replicas = {}, [], {}
         worker.off_duty.set()
         await worker.channel.close()
