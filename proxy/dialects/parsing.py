@@ -27,6 +27,8 @@ from proxy.model import Steps
 ONE_STEP_BYTES = 128 * 1024
 # Half as much, because a run's values are also counted.
 GUESSED_RUN_BYTES = ONE_STEP_BYTES // 2
+# The end of a growing list is read in runs of about this size. Passing over one costs as much as reading 1 kB.
+SHORT_RUN_BYTES = 8 * 1024
 # A wrong guess costs a tenth of the scan that a right one spares.
 GUESSES_A_RUN = 3
 # A regular expression is some ten times slower than orjson.
@@ -96,9 +98,12 @@ class Member:
 
 
 class RunList(list[Any]):
-    """A caller's own list for a field of a large object. It is handed the guessed runs unparsed."""
+    """A caller's own list for a field of a large object. It is handed the guessed runs unparsed.
 
-    def add_run(self, spelt: bytes) -> int:
+    The list is taken to grow from one document to the next. Its last run then changes, so that one is kept short.
+    """
+
+    def add_run(self, run: memoryview) -> int:
         """Does what the function `add_run` does."""
         raise NotImplementedError
 
@@ -107,9 +112,13 @@ class RunList(list[Any]):
 OwnLists = Callable[[str], RunList | None]
 
 
-def add_run(items: list[Any], spelt: bytes) -> int:
-    """Adds a JSON array's items, and counts their values. Raises ValueError if it is empty or no JSON."""
-    if not (found := orjson.loads(spelt)):
+def in_brackets(run: memoryview) -> bytes:
+    return b"".join((b"[", run, b"]"))
+
+
+def add_run(items: list[Any], run: memoryview) -> int:
+    """Adds a run's items, and counts their values. Raises ValueError if it is empty or no JSON."""
+    if not (found := orjson.loads(in_brackets(run))):
         raise ValueError("a comma with no item after it")
     items += found
     return _count_values(found)
@@ -228,7 +237,7 @@ class _Parser:
         while more:
             guessed = False
             if comma is not None and comma >= guess_from:
-                guess_from = self._guess_end_of_run(comma, comma + GUESSED_RUN_BYTES)
+                guess_from = self._first_guess(comma, is_growing=isinstance(items, RunList))
                 guessed = yield from self._add_guessed_run(items, guess_from)
             if guessed:
                 scans = _scan_sizes()
@@ -257,11 +266,19 @@ class _Parser:
             self._seek_objects_from = start + SCANNED_RUN_BYTES
         return self._data[start : self._at]
 
-    def _guess_end_of_run(self, comma: int, limit: int) -> int:
+    def _first_guess(self, comma: int, *, is_growing: bool) -> int:
+        """Where the run after this comma ends: a long way on, or a short way if a growing list seems to end soon."""
+        data, separator, limit = self._data, self._separator_at(comma), comma + GUESSED_RUN_BYTES
+        ends_soon = is_growing and data.find(separator, limit + SHORT_RUN_BYTES, limit + GUESSED_RUN_BYTES) < 0
+        if ends_soon and (end := data.find(separator, comma + SHORT_RUN_BYTES, limit)) >= 0:
+            return end
+        return data.rfind(separator, comma, limit)
+
+    def _separator_at(self, comma: int) -> bytes:
         """An array's items mostly start alike, and searching for that start is far quicker than scanning them."""
         separator = _SEPARATOR.match(self._data, comma, comma + _SEPARATOR_BYTES)
         assert separator is not None
-        return self._data.rfind(separator[0], comma, limit)
+        return separator[0]
 
     def _add_guessed_run(self, items: list[Any], end: int) -> Steps[bool]:
         """A guess that falls inside a string or an item leaves it open, so only a right one parses.
@@ -273,10 +290,10 @@ class _Parser:
             if end <= self._at:
                 break
             try:
-                self._add_run(items, b"".join((b"[", self._view[self._at : end], b"]")))
+                self._add_run(items, self._view[self._at : end])
             except orjson.JSONDecodeError as error:
                 failed_at = self._at + len(error.doc[: error.pos].encode())
-                end = self._guess_end_of_run(self._at - 1, min(end, failed_at))
+                end = self._data.rfind(self._separator_at(self._at - 1), self._at - 1, min(end, failed_at))
             except (ValueError, RecursionError):
                 break
             else:
@@ -285,11 +302,11 @@ class _Parser:
             yield
         return False
 
-    def _add_run(self, items: list[Any], spelt: bytes) -> None:
+    def _add_run(self, items: list[Any], run: memoryview) -> None:
         if self._has_room():
-            self._values += items.add_run(spelt) if isinstance(items, RunList) else add_run(items, spelt)
+            self._values += items.add_run(run) if isinstance(items, RunList) else add_run(items, run)
         else:
-            _CHECKER.decode(spelt)
+            _CHECKER.decode(in_brackets(run))
 
     def _object(self, depth: int) -> Steps[dict[str, Any]]:
         members: dict[str, Any] = {}

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from random import Random
+from statistics import mean
 
 import orjson
 import pytest
@@ -11,6 +12,7 @@ from bench.cache_cost import agents
 from proxy.cache.fingerprints import taking
 from proxy.cache.fingerprints.hashing import Hasher
 from proxy.cache.fingerprints.taking import MAX_MEMO_BYTES, take_fingerprint
+from proxy.cache.lineage.marks import take_marks
 from proxy.dialects import parsing
 from proxy.dialects.prompt import Prompt
 from proxy.dialects.reuse import history
@@ -32,6 +34,7 @@ CRAMPED_BYTES = 4000
 def shorten_runs(monkeypatch, run_bytes):
     monkeypatch.setattr(parsing, "ONE_STEP_BYTES", 100)
     monkeypatch.setattr(parsing, "GUESSED_RUN_BYTES", run_bytes)
+    monkeypatch.setattr(parsing, "SHORT_RUN_BYTES", run_bytes // 4)
     monkeypatch.setattr(history, "LATEST_ITEMS", 2)
     monkeypatch.setattr(taking, "BATCH_SEGMENTS", 5)
 
@@ -48,7 +51,9 @@ def recalled_in(prompt):
 
 
 def fingerprint_of(prompt, *memo):
-    return asdict(run_steps(take_fingerprint(prompt, HASHER, *memo)).fingerprint)
+    """With the marks, which also come from the memo."""
+    text = run_steps(take_fingerprint(prompt, HASHER, *memo))
+    return asdict(text.fingerprint), run_steps(take_marks(prompt, text))
 
 
 def recalled_while_agreeing(requests):
@@ -79,6 +84,21 @@ def test_the_shared_cases_and_frameworks_requests(monkeypatch):
 def test_edited_conversations(path, monkeypatch):
     shorten_runs(monkeypatch, 5000)
     assert recalled_while_agreeing(edited_conversation(path, rounds=8, turns=10)) > 50
+
+
+@pytest.mark.parametrize("path", agents.APIS)
+def test_a_grown_conversation_is_read_only_near_its_end(path, monkeypatch):
+    """Over enough turns for short runs to become a long one."""
+    random, layouts, numbers = Random(1), Memo(MAX_LAYOUT_BYTES), Memo(MAX_MEMO_BYTES)
+    session, read_by_turn = agents.new_session(random, rounds=70), []
+    monkeypatch.setattr(RecalledSegment, "read", lambda segment: pytest.fail(f"{segment.where} was read after all"))
+    for _ in range(40):
+        session.rounds.append(agents.new_round(random))
+        prompt = laid_out(path, orjson.dumps(agents.APIS[path](session)), layouts)
+        fingerprint_of(prompt, numbers)
+        read_by_turn.append(len(prompt.segments) - recalled_in(prompt) - agents.TOOLS)
+    # A round is three or four segments, and a long run is some thirty rounds.
+    assert mean(read_by_turn[1:]) < 30
 
 
 MARKER = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

@@ -1,11 +1,11 @@
 """A prompt's text beside its fingerprint, for as long as the comparison takes. Only the fingerprint is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from struct import Struct
 from typing import NamedTuple, get_args
 
 from proxy.cache.fingerprints.fingerprint import Fingerprint
-from proxy.cache.fingerprints.hashing import Hasher, utf8
+from proxy.cache.fingerprints.hashing import HASH_BYTES, Hasher, utf8
 from proxy.cache.fingerprints.values import Value, ValueKind, find_likely_value, find_values
 from proxy.dialects.prompt import Segment
 from proxy.dialects.reuse.memo import NO_MEMO, Digest, Memo
@@ -69,6 +69,15 @@ class FingerprintedPrompt:
             self._memo.put(digest, packed)
         return int.from_bytes(packed) if packed else None
 
+    def mark_of(self, segment: int, mark_text: Callable[[Hasher, str], int | None]) -> int | None:
+        """What a module's own function makes of the segment's text, which is not read if the memo knows."""
+        digest = self._digest_of(mark_text.__name__, segment)
+        if (packed := self._memo.get(digest)) is None:
+            mark = mark_text(self.hasher, self.segments[segment].text)
+            packed = b"" if mark is None else mark.to_bytes(HASH_BYTES)
+            self._memo.put(digest, packed)
+        return int.from_bytes(packed) if packed else None
+
     def _packed_values(self, segment: int, start: int, end: int) -> bytes:
         digest = self._digest_of("values", segment, start, end)
         if (packed := self._memo.get(digest)) is None:
@@ -77,10 +86,10 @@ class FingerprintedPrompt:
             self._memo.put(digest, packed)
         return packed
 
-    def _digest_of(self, search: str, segment: int, start: int, end: int) -> Digest:
-        """For what a search finds in these characters of a segment."""
+    def _digest_of(self, search: str, segment: int, *span: int) -> Digest:
+        """For what a search finds in a segment, or in a span of its characters."""
         digest = self._digests[segment]
-        return None if digest is None else hash((self.hasher.scope, search, digest, start, end))
+        return None if digest is None else hash((self.hasher.scope, search, digest, span))
 
     def _pack(self, value: Value, text: str) -> bytes:
         spelling = utf8(text[value.start : value.end])

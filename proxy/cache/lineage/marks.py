@@ -86,7 +86,8 @@ def take_marks(prompt: Prompt, fingerprinted: FingerprintedPrompt) -> Steps[Mark
             spoken = [segment for segment in segments if fingerprint.kinds[segment] == Kind.ASSISTANT]
             answer = _answer_of(fingerprinted, spoken)
             if question:
-                exchanges.append(Exchange(question, answer, _text_of(fingerprinted, spoken)))
+                answer_text = fingerprinted.mark_of(spoken[0], _mark_of_answer) if spoken else None
+                exchanges.append(Exchange(question, answer, answer_text))
         else:
             end = fingerprint.end_of(segments[-1])
             history.update(fingerprint.hashes[hashed_until:end])
@@ -124,9 +125,8 @@ def _answer_of(prompt: FingerprintedPrompt, segments: list[int]) -> Answer:
     return Answer(mark, sum(prompt.segments[segment].characters for segment in segments) >= MIN_TELLING_CHARACTERS)
 
 
-def _text_of(prompt: FingerprintedPrompt, segments: list[int]) -> int | None:
-    text = prompt.segments[segments[0]].text[:MAX_CHECKED_ANSWER_CHARACTERS] if segments else ""
-    return mark_of_text(prompt.hasher.secret, add_to_checksum(0, text))
+def _mark_of_answer(hasher: Hasher, text: str) -> int | None:
+    return mark_of_text(hasher.secret, add_to_checksum(0, text[:MAX_CHECKED_ANSWER_CHARACTERS]))
 
 
 def _pieces_of(prompt: FingerprintedPrompt, segments: list[int]) -> tuple[int, ...]:
@@ -134,8 +134,8 @@ def _pieces_of(prompt: FingerprintedPrompt, segments: list[int]) -> tuple[int, .
     for segment in segments:
         if prompt.segments[segment].characters > MAX_LINE_CHARACTERS:
             pieces.append(prompt.hasher.hash(b"segment" + _identity(prompt, segment)))
-        else:
-            pieces += _mark_of_line(prompt.hasher, prompt.segments[segment].text)
+        elif (mark := prompt.mark_of(segment, _mark_of_line)) is not None:
+            pieces.append(mark)
     return tuple(pieces)
 
 
@@ -148,9 +148,10 @@ def _outer_lines(prompt: FingerprintedPrompt) -> list[int]:
     first_line = text[:MAX_LINE_CHARACTERS].partition("\n")[0]
     last_line = text[-MAX_LINE_CHARACTERS:].rstrip().rpartition("\n")[2]
     without_label = last_line.partition(": ")[2]
-    return [mark for line in {first_line, last_line, without_label} for mark in _mark_of_line(prompt.hasher, line)]
+    marks = (_mark_of_line(prompt.hasher, line) for line in {first_line, last_line, without_label})
+    return [mark for mark in marks if mark is not None]
 
 
-def _mark_of_line(hasher: Hasher, line: str) -> list[int]:
+def _mark_of_line(hasher: Hasher, line: str) -> int | None:
     line = line.strip()
-    return [hasher.hash(b"line" + utf8(line))] if len(line) >= MIN_QUESTION_CHARACTERS else []
+    return hasher.hash(b"line" + utf8(line)) if len(line) >= MIN_QUESTION_CHARACTERS else None

@@ -1,10 +1,12 @@
 """Lays out a conversation's messages, passing over the runs of them that were laid out before.
 
 The parser reads a long list in runs, and where a run ends depends only on the bytes near it. So a conversation that
-grew has the same runs as before, up to its last. For example, with runs A to D:
+grew has the same runs as before, up to its last. Near the end they are short, so that little is read twice. For
+example, with long runs in capitals:
 
-    turn 1    A B C      all are parsed and laid out, and A and B are remembered
-    turn 2    A B C D    A and B are only digested, and C is remembered now that enough messages follow it
+    turn 1    A b c      all are parsed and laid out, and A and b are remembered
+    turn 2    A b c d    A and b are only digested, and c is remembered now that enough messages follow it
+    turn 30   A B e      the short runs have come to fill a long one, which is read once and remembered in their place
 """
 
 from collections.abc import Callable
@@ -15,7 +17,7 @@ import msgspec
 import orjson
 
 from proxy.dialects.fields import Json
-from proxy.dialects.parsing import RunList, add_run
+from proxy.dialects.parsing import RunList, add_run, in_brackets
 from proxy.dialects.prompt import MAX_SEGMENTS, Pauses, Prompt, Segment
 from proxy.dialects.reuse.memo import Memo
 from proxy.dialects.reuse.segments import RecalledSegment, digests_of
@@ -25,9 +27,8 @@ from proxy.model import Steps, run_steps
 HISTORY_FIELDS = ("messages", "input", "contents")
 # Half of this holds the layouts of about thirty conversations of 400 kB.
 MAX_LAYOUT_BYTES = 2 * 1024 * 1024
-# A run is not remembered until this many items follow it. Markers move among the latest, and their text is read on
-# every call, to find the turn before: seven exchanges, of about three items each.
-LATEST_ITEMS = 24
+# A run is not remembered until this many items follow it. Markers move among the last two exchanges.
+LATEST_ITEMS = 4
 # A run whose text is asked for is laid out in one step, and this many segments take two or three milliseconds.
 MAX_RUN_SEGMENTS = 1000
 
@@ -48,9 +49,12 @@ class _Run(NamedTuple):
     end: int
     values: int
     digest: int
-    # If it was remembered, it has not been parsed, and its bytes are kept.
+    spelt: memoryview
+    # If it was remembered, it has not been parsed.
     remembered: _Remembered | None = None
-    spelt: bytes = b""
+
+    def parse(self) -> list[Any]:
+        return cast(list[Any], orjson.loads(in_brackets(self.spelt)))
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -66,19 +70,20 @@ class History(RunList):
         self.runs: list[_Run] = []
         self._scope = hash(scope)
 
-    def add_run(self, spelt: bytes) -> int:
-        first, digest = len(self), hash((self._scope, spelt))
+    def add_run(self, run: memoryview) -> int:
+        # Hashing a view would also hash the whole request behind it.
+        first, digest = len(self), hash((self._scope, run.tobytes()))
         if packed := self.memo.get(digest):
             remembered = _decode_remembered(packed)
             self.extend([None] * remembered.items)
-            self.runs.append(_Run(first, len(self), remembered.values, digest, remembered, spelt))
+            self.runs.append(_Run(first, len(self), remembered.values, digest, run, remembered))
         else:
-            values = add_run(self, spelt)
-            self.runs.append(_Run(first, len(self), values, digest))
+            values = add_run(self, run)
+            self.runs.append(_Run(first, len(self), values, digest, run))
         return self.runs[-1].values
 
     def items_of(self, run: _Run) -> list[Any]:
-        return cast(list[Any], orjson.loads(run.spelt)) if run.remembered else self[run.first : run.end]
+        return run.parse() if run.remembered else self[run.first : run.end]
 
 
 def histories_of(memo: Memo, *scope: str) -> Callable[[str], History | None]:
@@ -152,7 +157,7 @@ class _RunReader:
 
     def __call__(self) -> list[Segment]:
         if not self._segments:
-            alone, items = Prompt(), orjson.loads(self._run.spelt)
+            alone, items = Prompt(), self._run.parse()
             run_steps(_add_items(alone, self._field, self._add_item, self._run.first, items))
             self._segments = alone.segments
         return self._segments
