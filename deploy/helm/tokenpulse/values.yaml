@@ -64,6 +64,7 @@ shutdown:
   drainSeconds: 900
 
 # No CPU limit: throttling would hold tokens back, and pass for the provider's stalls.
+# The memory is for one process. docs/operating.md#memory says what workers and TLS clients add.
 resources:
   requests:
     cpu: 250m
