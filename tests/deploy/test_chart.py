@@ -5,6 +5,9 @@ import tomllib
 import pytest
 import yaml
 
+from proxy.history.writer import MAX_WAITING_BYTES
+from proxy.pipeline.shedding import MAX_REQUEST_COPY_BYTES, MAX_UNREAD_ANSWER_BYTES
+from proxy.relay.held_body import MAX_HELD_BYTES
 from proxy.settings.schema import Settings
 from tests.deploy.charts import (
     CHART,
@@ -134,6 +137,15 @@ def test_the_values_in_the_docs_render():
     objects = render(**yaml.safe_load("".join(examples)))
     assert {"HTTPRoute", "BackendTLSPolicy", "Ingress", "PersistentVolumeClaim"} <= set(objects)
     assert Settings(prices=settings(objects)["prices"]).prices
+
+
+def test_the_memory_limit_leaves_room_for_full_backlogs(defaults):
+    def size(quantity):
+        return int(quantity[:-2]) * {"Mi": 2**20, "Gi": 2**30}[quantity[-2:]]
+
+    resources = container_of(defaults)["resources"]
+    backlogs = MAX_REQUEST_COPY_BYTES + MAX_UNREAD_ANSWER_BYTES + MAX_HELD_BYTES + MAX_WAITING_BYTES
+    assert size(resources["requests"]["memory"]) + backlogs < size(resources["limits"]["memory"])
 
 
 def test_sqlite_has_a_folder_for_temporary_files(defaults):
