@@ -6,6 +6,8 @@ from functools import lru_cache
 import pytest
 
 from proxy.dialects.prompt import Kind, Segment
+from proxy.dialects.reuse.history import histories_of
+from proxy.dialects.reuse.memo import NO_MEMO
 from tests.support.heap import held_by
 
 
@@ -18,7 +20,7 @@ def remembering(text):
 HIDING_PLACES = {
     "a segment": lambda text: Segment("where", Kind.USER, text),
     "a table's key": lambda text: {text: 1},
-    "a closure": lambda text: lambda: text,
+    "a closure": lambda text: histories_of(NO_MEMO, text),
     "a function's cache": remembering,
     "an array": lambda text: array("B", text.encode()),
     "a view": lambda text: memoryview(text.encode())[:1],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from proxy.dialects.parsing import ONE_STEP_BYTES
 from proxy.export.call_log import CallLog
 from proxy.simulator.profile import Profile
 from tests.support.harness import until
@@ -99,6 +100,20 @@ async def test_no_prompt_answer_or_key_is_kept(harness, tmp_path, caplog):
     await until(lambda: log.read_text().count("\n") == 3)
     for kept in (json.dumps(calls), log.read_text(), (await proxy.client.get("/metrics")).text, caplog.text):
         assert marker not in kept
+    assert held_by(proxy.upstream, marker)
+    assert not held_by([proxy.service, proxy.server], marker)
+
+
+async def test_nothing_of_a_conversation_that_is_long_enough_to_be_recalled_is_kept(harness):
+    marker, proxy = secrets.token_hex(8), await harness.proxy()
+    for turns, minute in ((300, 1), (302, 1), (304, 2)):
+        contents = [f"Turn {turn} at 10:0{minute if turn == 90 else 0}. " + f"{marker} " * 40 for turn in range(turns)]
+        messages = [{"role": ("user", "assistant")[turn % 2], "content": each} for turn, each in enumerate(contents)]
+        body = json.dumps({"model": "m", "stream": True, "messages": messages}).encode()
+        reader, _ = await proxy.raw(raw_post(CHAT, body, b"authorization: %b\r\n" % marker.encode()))
+        await reader.readuntil(b"0\r\n\r\n")
+    assert len(body) > ONE_STEP_BYTES
+    assert sum(bool(call["cache"]["follows"]) for call in await proxy.calls(3)) == 2
     assert held_by(proxy.upstream, marker)
     assert not held_by([proxy.service, proxy.server], marker)
 

@@ -31,8 +31,8 @@ def _holds(item, marker):
 def _referents(item):
     """The garbage collector leaves out what cannot be in a cycle: a table's string keys, and a Segment's fields."""
     if isinstance(item, FunctionType):
-        # Its globals would lead to the whole program.
-        return [item.__closure__, item.__defaults__]
+        # Its globals would lead to the whole program, and a test's own hook to the test's servers.
+        return [item.__closure__, item.__defaults__] if str(item.__module__).startswith("proxy.") else []
     if isinstance(item, Struct):
         return list(structs.astuple(item))
     return [*gc.get_referents(item), *(dict.keys(item) if isinstance(item, dict) else ())]
