@@ -10,9 +10,12 @@ from proxy.cache.comparing.index import LargeIndex, SmallIndex
 from proxy.cache.comparing.index_keys import ANCHORS, BLOCK_CHUNKS, CHUNKS_PER_STEP, IndexKeys
 from proxy.cache.comparing.seen_prompt import SeenPrompt
 from proxy.cache.fingerprints.fingerprint import Fingerprint
+from proxy.cache.fingerprints.hashing import Hasher
 from proxy.cache.fingerprints.packing import PageStore
+from proxy.cache.fingerprints.taking import take_fingerprint
 from proxy.cache.judging.rules import Rule
-from proxy.cache.lineage.prompt_kinds import _read_any_script, _read_ascii
+from proxy.cache.lineage.prompt_kinds import Setups, _read_any_script, _read_ascii
+from proxy.dialects.prompt import Kind, Prompt
 from proxy.model import run_steps
 
 RANDOM = Random(0)
@@ -49,6 +52,20 @@ def test_ascii_is_read_as_any_script_is():
     for _ in range(2000):
         text = "".join(random.choices(pieces, k=random.randrange(12)))
         assert _read_ascii(text) == _read_any_script(text)
+
+
+def test_instructions_that_differ_only_in_digits_get_the_setup_that_reading_them_gives():
+    pieces = ["May", "rule ", "é", "٣", " ", "-", "#", "x#", "##:##", "# " * 40]
+    random, remembering = Random(3), Setups()
+    patterns = ["".join(random.choices(pieces, k=4)) for _ in range(40)]
+    for _ in range(600):
+        prompt = Prompt()
+        prompt.add_json("tools[0]", Kind.TOOL, {"name": random.choice("ab")})
+        text = "".join(random.choice("0179") if letter == "#" else letter for letter in random.choice(patterns))
+        prompt.add_text("system", Kind.SYSTEM, text)
+        prompt.add_text("messages[0]", Kind.USER, "Why?")
+        taken = run_steps(take_fingerprint(prompt, Hasher(b"key", random.choice((b"one", b"other")))))
+        assert run_steps(remembering.setup_of(prompt, taken)) == run_steps(Setups().setup_of(prompt, taken))
 
 
 def test_a_rule_keeps_every_field_that_is_not_learnt():

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from proxy.cache.comparing.stretches import preamble_end
 from proxy.cache.fingerprints.calendar_words import AFTER_A_TIME, BESIDE_A_DATE, WEEKDAYS
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
-from proxy.cache.fingerprints.hashing import utf8
+from proxy.cache.fingerprints.hashing import Hasher, utf8
 from proxy.dialects.prompt import Kind, Prompt
 from proxy.model import Steps
 
@@ -45,6 +45,8 @@ class Setups:
     def __init__(self) -> None:
         # Most prompts repeat their instructions exactly, and need not be read word by word.
         self._without_values: LRUCache[int, int] = LRUCache(MAX_KINDS)
+        # Nor need those that differ only in their digits, as under a clock. None stands for mostly values.
+        self._by_pattern: LRUCache[int, int | None] = LRUCache(MAX_KINDS)
 
     def setup_of(self, prompt: Prompt, fingerprinted: FingerprintedPrompt) -> Steps[Setup]:
         fingerprint, hasher = fingerprinted.fingerprint, fingerprinted.hasher
@@ -58,10 +60,16 @@ class Setups:
         exact = hasher.hash(tools + b"".join(map(fingerprint.hashes_of, instructions)))
         if (but_for_values := self._without_values.get(exact)) is None:
             text = "\n".join([prompt.segments[segment].text[:MAX_CHARACTERS] for segment in instructions])
-            words = yield from _words_without_values(text[:MAX_CHARACTERS])
-            but_for_values = exact if words is None else hasher.hash(tools + utf8(" ".join(words)))
-            self._without_values[exact] = but_for_values
+            of_words = yield from self._hash_of_words(tools, text[:MAX_CHARACTERS], hasher)
+            but_for_values = self._without_values[exact] = exact if of_words is None else of_words
         return Setup(exact, but_for_values)
+
+    def _hash_of_words(self, tools: bytes, text: str, hasher: Hasher) -> Steps[int | None]:
+        pattern = hash((hasher.scope, tools, utf8(text).translate(_DIGITS_AS_ZEROS)))
+        if pattern not in self._by_pattern:
+            words = yield from _words_without_values(text)
+            self._by_pattern[pattern] = None if words is None else hasher.hash(tools + utf8(" ".join(words)))
+        return self._by_pattern[pattern]
 
 
 class PromptKinds:
