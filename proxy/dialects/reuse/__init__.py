@@ -10,8 +10,8 @@ The second also serves where the first cannot: in a small request, in the tools,
 Invariants:
 
 - What is remembered changes only the cost. A prompt and its fingerprint are the same whatever a memo holds.
-- A digest includes the scope (the route and credential), so one caller's prompt never speeds up another's.
-- A digest is Python's own hash. For text and bytes that is SipHash, under a key drawn when the process starts, and
-  about as wide as a chunk's hash. It needs no encoded copy, and on texts of a kilobyte is about four times as fast
-  as SHA-256. No digest leaves its process.
+- An entry's key includes the scope (the route and credential) and a secret, so one caller's entry never serves another.
+- A digest is Python's own hash: SipHash for text and bytes, about as wide as a chunk's hash. It needs no encoded copy,
+  and on texts of a kilobyte is about four times as fast as SHA-256. PYTHONHASHSEED may fix its key, so a digest is no
+  secret from whoever can read this process's memory. None leaves its process.
 """

@@ -9,6 +9,7 @@ example, with long runs in capitals:
     turn 30   A B e      the short runs have come to fill a long one, which is read once and remembered in their place
 """
 
+import secrets
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -31,6 +32,8 @@ MAX_LAYOUT_BYTES = 2 * 1024 * 1024
 LATEST_ITEMS = 4
 # A run whose text is asked for is laid out in one step, and this many segments take two or three milliseconds.
 MAX_RUN_SEGMENTS = 1000
+# PYTHONHASHSEED may fix the key of Python's hash, so the scope is made secret here.
+_SALT = secrets.token_hex(16)
 
 # Lays out one item, given its place. It is a module's own function, and what it adds depends on its arguments alone.
 AddItem = Callable[[Prompt, str, Json], Pauses]
@@ -68,7 +71,7 @@ class History(RunList):
     def __init__(self, memo: Memo, scope: tuple[str, ...]) -> None:
         self.memo = memo
         self.runs: list[_Run] = []
-        self._scope = hash(scope)
+        self._scope = hash("\n".join((_SALT, *scope)))
 
     def add_run(self, run: memoryview) -> int:
         # Hashing a view would also hash the whole request behind it.
