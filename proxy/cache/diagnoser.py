@@ -58,7 +58,7 @@ class Diagnoser:
         """For a prompt in this process. A worker digests its own, and its supervisor begins at `take_in`."""
         if digested := (yield from self._digester.digest(arrival)):
             digest, text = digested
-            yield from self.take_in(digest, PromptAtHand(text, digest.facts.fields))
+            yield from self.take_in(digest, PromptAtHand(text))
 
     def take_in(self, digest: Digest, prompt: NewPrompt) -> Steps[None]:
         """Files the prompt and compares it. By the first question about its text it is filed, and may be answered."""

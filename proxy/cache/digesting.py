@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from proxy.cache.comparing.index_keys import IndexKeys
 from proxy.cache.comparing.look_back import LookBack
-from proxy.cache.comparing.new_prompt import fields_of
 from proxy.cache.fingerprints.fingerprint import Fingerprint
 from proxy.cache.fingerprints.fingerprinted_prompt import FingerprintedPrompt
 from proxy.cache.fingerprints.hashing import Hasher, utf8
@@ -40,8 +39,6 @@ class Facts(Struct, frozen=True, array_like=True):
     route: str
     model: str | None
     at: float  # Unix time
-    # As `fields_of` gives them.
-    fields: str
     # The API's own way. The upstream's rule may replace it.
     look_back: LookBack
     outline: Outline
@@ -80,7 +77,6 @@ class Digester:
             arrival.route,
             arrival.model,
             arrival.at,
-            fields_of(prompt.segments),
             LookBack.of(prompt),
             Outline.of(prompt, fingerprint),
             Audience.of(prompt, fingerprint.breakpoints.values()),

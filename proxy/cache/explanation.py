@@ -100,7 +100,7 @@ def _explain_difference(
 ) -> Explanation:
     for chunk in range(pair.fork, min(len(pair.old), pair.fork + MAX_EXAMINED_CHUNKS)):
         old.search_for_values(chunk)
-    difference = run_steps(name_difference(PromptAtHand.of(new), pair))
+    difference = run_steps(name_difference(PromptAtHand(new), pair))
     old_place, new_place = old.place_of(pair.fork), new.place_of(pair.fork)
     exact = _compare_exactly(old_place, new_place, pair)
     shared_subtokens = pair.new.subtokens(0, pair.fork) + exact.same_opening * exact.subtokens_per_character

@@ -59,7 +59,7 @@ def test_the_steps_are_the_comparison():
     old, new = (fingerprinted(request(time)) for time in ("10:41", "10:42"))
     pair = run_steps(align(new.fingerprint, old.fingerprint))
     assert says(f"*fork* at chunk {pair.fork},") and says(f"*rejoin* at chunk {pair.rejoin.new}.")
-    difference = run_steps(name_difference(PromptAtHand.of(new), pair))
+    difference = run_steps(name_difference(PromptAtHand(new), pair))
     assert says(f"has a {difference.value_kind} at character {difference.offset},")
     assert says(f"the cause is `{difference.cause}`")
     stranded = run_steps(

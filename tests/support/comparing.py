@@ -23,7 +23,7 @@ def comparisons(*bodies, look_back=LookBack.BLOCKS_AND_TOOL_RUNS):
     for index, body in enumerate(bodies):
         observer = CallObserver(Admission(str(index), "route", index), YARDSTICKS)
         run_steps(observer.request("POST", "/v1/messages" if "system" in body else CHAT, {}, [orjson.dumps(body)]))
-        prompt = PromptAtHand.of(run_steps(take_fingerprint(run_steps(observer.prompt()), Hasher(b"key", b"scope"))))
+        prompt = PromptAtHand(run_steps(take_fingerprint(run_steps(observer.prompt()), Hasher(b"key", b"scope"))))
         keys = run_steps(IndexKeys.of(prompt.fingerprint))
         candidates = run_steps(look_up(prompt, keys, memory, 0, look_back))
         run_steps(compare(prompt, candidates))

@@ -65,7 +65,7 @@ class HeldPrompts:
         return len(self._uncompared)
 
     def send(self, digest: Digest, text: FingerprintedPrompt) -> None:
-        self._channel.send("arrive", encode_digest(digest))
+        self._channel.send("arrive", encode_digest(digest, text.segments))
         characters = sum(map(attrgetter("characters"), text.segments))
         self._held[self._sent] = _Held(text, monotonic() + MAX_HELD_SECONDS)
         self._uncompared.append(characters)
@@ -97,11 +97,14 @@ class HeldPrompts:
 class PromptInWorker(NewPrompt):
     """The supervisor's side. Whoever runs its comparison must stop while `is_asking`, and go on after `take`."""
 
-    def __init__(self, digest: Digest, channel: Channel, number: int) -> None:
-        super().__init__(digest.fingerprint, digest.facts.fields)
+    def __init__(self, digest: Digest, fields: list[str], channel: Channel, number: int) -> None:
+        super().__init__(digest.fingerprint)
         self.is_asking = False
-        self._channel, self._number = channel, number
+        self._fields, self._channel, self._number = fields, channel, number
         self._finding: Finding | TextDropped | None = None
+
+    def where(self, segment: int) -> str:
+        return self._fields[segment]
 
     def ask(self, question: TextQuestion[P, T], *arguments: P.args, **options: P.kwargs) -> Steps[T]:
         self._channel.send("question", self._number, question, arguments, options)

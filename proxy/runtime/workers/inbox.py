@@ -87,12 +87,12 @@ class Inbox:
         number = self._prompts_received
         self._prompts_received += 1
         try:
-            digest = decode_digest(encoded)
+            digest, fields = decode_digest(encoded)
         except Exception:
             self._note_compared()
             raise
         call_id = digest.facts.call_id
-        prompt = PromptInWorker(digest, self._channel, number)
+        prompt = PromptInWorker(digest, fields, self._channel, number)
         self._comparing[number] = _Comparing(call_id, prompt, self._diagnoser.take_in(digest, prompt))
         self._comparing_ids.add(call_id)
         self._awaiting_verdict.add(call_id)
