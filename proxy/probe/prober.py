@@ -10,7 +10,7 @@ from proxy.errors import CannotRun
 from proxy.observe.buffering.pulse_judge import judge
 from proxy.probe.capture import capture
 from proxy.probe.findings import Hop, Measurement, attribute
-from proxy.probe.passive import judge_passively
+from proxy.probe.passive import event_arrivals, judge_passively
 from proxy.probe.target import Target, pulse_behind, pulse_request
 from proxy.probe.tokens import read_tokens
 
@@ -55,4 +55,5 @@ class Prober:
     async def _own_request(self, target: Target, request: OwnRequest) -> Measurement:
         answer = await capture(target, request.body, self.headers, self.tls, self.timeout_seconds)
         buffering = judge_passively(target.url, request.parsed, answer)
-        return Measurement(target.shown, buffering, answer.headers, [], [arrived for arrived, _ in answer.reads])
+        arrived = event_arrivals(target.url, request.parsed, answer)
+        return Measurement(target.shown, buffering, answer.headers, [], arrived)

@@ -8,6 +8,8 @@ import httpx
 import pytest
 import trustme
 
+from proxy.probe.capture import Capture
+from proxy.probe.passive import event_arrivals
 from proxy.probe.target import parse_target, pulse_behind
 from tests.support.compressing import compress
 from tests.support.programs import TOKENPULSE, free_port
@@ -147,6 +149,36 @@ async def test_any_endpoint_is_judged_passively(harness, events, together, statu
     server, body = await harness.upstream(script), json.dumps(chat_request()).encode()
     code, out = await probe(server.url + CHAT, "--request", "-", "--json", stdin=body)
     assert (code, json.loads(out)["verdict"], server.requests[0].received) == (status, verdict, body)
+
+
+BURSTS = [delta("word ") * 15, delta("word ") * 2 + b"data: {"]
+EVENTS = {"content-type": "text/event-stream; charset=utf-8"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "reads", "arrivals"),
+    [
+        (EVENTS, BURSTS, [0] * 15 + [1] * 2),
+        (EVENTS | {"content-encoding": "br"}, list(compress("br", BURSTS)), [0] * 15 + [1] * 2),
+        (EVENTS | {"content-encoding": "gzip"}, BURSTS, [0, 1]),
+        ({"content-type": "application/json"}, [b'{"choices":', b"[]}"], [0, 1]),
+    ],
+    ids=["events", "compressed events", "corrupt", "document"],
+)
+def test_a_burst_in_one_read_is_drawn_by_its_events(headers, reads, arrivals):
+    answer = Capture(200, headers, list(enumerate(reads)))
+    assert event_arrivals(httpx.URL("http://127.0.0.1" + CHAT), chat_request(), answer) == arrivals
+
+
+async def test_the_drawing_of_any_endpoint_shows_the_size_of_a_burst(harness):
+    async def script(peer):
+        await peer.start()
+        await peer.chunk(delta("word ") * 200 + delta(finish="stop") + DONE)
+        await peer.end()
+
+    server = await harness.upstream(script)
+    _, out = await probe(server.url + CHAT, "--request", "-", stdin=json.dumps(chat_request()).encode())
+    assert "#" in next(line for line in out.splitlines() if "arrived [" in line)
 
 
 @pytest.mark.parametrize(
