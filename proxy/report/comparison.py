@@ -45,7 +45,7 @@ def _row(measure: Json) -> list[str]:
     share, before, after = measure["name"] in SHARES, measure["before"], measure["after"]
 
     def change(value: float | None) -> str:
-        return f"{value * 100:+.1f} pt" if share and value is not None else seconds(value, "+")
+        return f"{value * 100:+z.1f} pt" if share and value is not None else seconds(value, "+")
 
     return [
         measure["name"].replace("_", " "),

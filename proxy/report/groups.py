@@ -56,7 +56,7 @@ def show_group(screen: Screen, group: Json, by: str | None) -> None:
     screen.say(
         f"First token within its target: {percent(shares['under_target'])}. "
         f"Cache hit rate: {percent(group['cache_hit_rate'])}. "
-        f"Prompt growth: {'unknown' if growth is None else f'{growth - 1:+.0%}'}."
+        f"Prompt growth: {'unknown' if growth is None else f'{growth - 1:+z.0%}'}."
     )
     for sentence in cost_sentences(group):
         screen.say(sentence)

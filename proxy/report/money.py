@@ -48,7 +48,7 @@ def change_of_cost(before: Json, after: Json) -> str | None:
     old, new = before["dollars_a_call"], after["dollars_a_call"]
     if old is None and new is None:
         return None
-    change = f", a change of {new / old - 1:+,.0%}" if old and new is not None else ""
+    change = f", a change of {new / old - 1:+z,.0%}" if old and new is not None else ""
     return f"Cost a call, which is not judged: {_side(before, 'before')}, {_side(after, 'after')}{change}."
 
 

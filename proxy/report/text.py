@@ -17,7 +17,7 @@ def seconds(value: float | None, sign: str = "") -> str:
     if value is None:
         return UNKNOWN
     if abs(value) < ROUNDS_TO_100_MS:
-        return f"{value * 1000:{sign}.1f} ms"
+        return f"{value * 1000:{sign}z.1f} ms"
     return f"{value * 1000:{sign}.0f} ms" if abs(value) < ROUNDS_TO_1_S else f"{value:{sign},.2f} s"
 
 
@@ -26,7 +26,7 @@ def percent(value: float | None) -> str:
 
 
 def whole(value: float | None, sign: str = "") -> str:
-    return UNKNOWN if value is None else f"{value:{sign},.0f}"
+    return UNKNOWN if value is None else f"{value:{sign}z,.0f}"
 
 
 def counted(count: int, noun: str) -> str:
