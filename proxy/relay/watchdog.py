@@ -7,8 +7,8 @@ sockets be read once more before it gives up.
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache
 from time import monotonic
+from weakref import WeakValueDictionary
 
 # A pause shows only by making a look late, so the most of one that can go unnoticed is this share of the limit.
 LOOKS_A_LIMIT = 8
@@ -19,8 +19,6 @@ SHORTEST_WAIT_SECONDS = 0.001
 # Nearly every watchdog is stopped long before its first look, and a timer is dear to set and to cancel. So a look
 # that is this far off is brought forward to a whole second, and all those of that second share one timer.
 SHARED_TIMER_FROM_SECONDS = 2
-# Each limit in use needs one timer at a time for its newcomers. A timer that is forgotten here still fires.
-REMEMBERED_TIMERS = 64
 
 
 class Watchdog:
@@ -40,12 +38,12 @@ class Watchdog:
         self._held = 0.0
         # It has a timer of its own, or is in the company of those that share one.
         self._timer: asyncio.Handle | None = None
-        self._company: set[Watchdog] | None = None
+        self._company: _Company | None = None
         self._look_in(limit / LOOKS_A_LIMIT, last=False)
 
     def stop(self) -> None:
         if self._company:
-            self._company.discard(self)
+            self._company.watchdogs.discard(self)
         if self._timer:
             self._timer.cancel()
 
@@ -57,8 +55,8 @@ class Watchdog:
         loop = asyncio.get_running_loop()
         if seconds >= SHARED_TIMER_FROM_SECONDS:
             self._due = (monotonic() + seconds) // 1
-            self._company = _looking_at(loop, self._due)
-            self._company.add(self)
+            self._company = _COMPANIES.get((loop, self._due)) or _Company(loop, self._due)
+            self._company.watchdogs.add(self)
         else:
             seconds = max(seconds, SHORTEST_WAIT_SECONDS)
             self._due = monotonic() + seconds
@@ -78,15 +76,21 @@ class Watchdog:
             self._look_in(LAST_LOOK_SECONDS, last=True)
 
 
-@lru_cache(maxsize=REMEMBERED_TIMERS)
-def _looking_at(loop: asyncio.AbstractEventLoop, second: float) -> set[Watchdog]:
-    """The watchdogs whose next look is at this monotonic time."""
-    company: set[Watchdog] = set()
+class _Company:
+    """The watchdogs whose next look is at one monotonic second, and their timer."""
 
-    def wake_all() -> None:
-        while company:
-            watchdog = company.pop()
+    def __init__(self, loop: asyncio.AbstractEventLoop, second: float) -> None:
+        self.watchdogs: set[Watchdog] = set()
+        _COMPANIES[loop, second] = self
+        loop.call_later(second - monotonic(), self._wake_all, loop, second)
+
+    def _wake_all(self, loop: asyncio.AbstractEventLoop, second: float) -> None:
+        # The loop's clock may be ahead of ours, and whoever joined after this would never look again.
+        del _COMPANIES[loop, second]
+        while self.watchdogs:
+            watchdog = self.watchdogs.pop()
             watchdog._timer = loop.call_soon(watchdog._look, False)
 
-    loop.call_later(second - monotonic(), wake_all)
-    return company
+
+# Those whose timers are yet to fire. Each is kept alive by its timer, and so goes with a loop that is closed.
+_COMPANIES: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, float], _Company] = WeakValueDictionary()
