@@ -22,7 +22,7 @@ from proxy.pipeline.request_copy import RequestHead
 from proxy.pipeline.taps import Pipeline
 from proxy.relay import failures
 from proxy.relay.backpressure import Backpressure
-from proxy.relay.client.protocol import link_of
+from proxy.relay.client.link import link_of
 from proxy.relay.deadline import Deadline
 from proxy.relay.destination import Destination
 from proxy.relay.failures import Failure

@@ -7,7 +7,7 @@ from starlette.types import Receive, Scope, Send
 from proxy.export.metrics import Live
 from proxy.pipeline.taps import Pipeline
 from proxy.relay import failures
-from proxy.relay.client.protocol import link_of
+from proxy.relay.client.link import link_of
 from proxy.relay.client.room import Room
 from proxy.relay.exchange import Exchange
 from proxy.relay.failures import Failure

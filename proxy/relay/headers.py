@@ -1,6 +1,6 @@
 """The only changes that the relay makes to a message, but for those of `usage/`.
 
-Names are in lower case, as the parsers on both sides give them.
+Headers are valid and their names are in lower case, as the parsers on both sides give them.
 """
 
 from proxy.framing import EVENT_STREAM_TYPE, JSON_LINES_TYPES, SSE_TYPE

@@ -7,7 +7,7 @@ from time import monotonic
 
 from proxy.pipeline.tap import Tap
 from proxy.relay import failures
-from proxy.relay.client.protocol import ClientLink
+from proxy.relay.client.link import ClientLink
 from proxy.relay.deadline import Deadline
 from proxy.relay.failures import Failure
 from proxy.relay.held_body import BodyRoom, HeldBody

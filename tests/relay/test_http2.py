@@ -124,6 +124,14 @@ async def test_answers_without_a_body(over_http2, method, status):
     assert [call["outcome"] for call in await proxy.calls(2)] == ["ok", "ok"]
 
 
+@pytest.mark.parametrize("header", [("x-note", "a\x01b"), ("x-note", "a\x7fb"), ("x(note)", "a")])
+async def test_a_header_that_http1_cannot_carry_is_the_upstreams_fault_and_the_client_is_told(over_http2, header):
+    proxy = await over_http2(lambda stream: stream.answer(headers=[header]))
+    response = await proxy.client.get("/x")
+    assert response.status_code == 502
+    assert "without a valid HTTP answer" in response.text
+
+
 async def test_a_slow_client_holds_back_the_upstream_while_pings_are_answered(over_http2):
     body = Random(0).randbytes(24 * 2**20)
     proxy = await over_http2(lambda stream: stream.answer(body, headers=BINARY))

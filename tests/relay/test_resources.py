@@ -11,7 +11,7 @@ import orjson
 import pytest
 
 from bench.common.certificates import Certificates
-from proxy.relay.client.protocol import ClientLink
+from proxy.relay.client.link import ClientLink
 from tests.support.harness import until
 from tests.support.programs import records, tokenpulse
 from tests.support.upstream import short_stream

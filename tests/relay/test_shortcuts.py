@@ -2,7 +2,10 @@
 
 import asyncio
 import random
+from contextlib import suppress
+from types import SimpleNamespace
 
+import httptools
 import pytest
 
 from proxy.relay import failures, watchdog
@@ -11,6 +14,7 @@ from proxy.relay.client.wire import Wire
 from proxy.relay.deadline import Deadline
 from proxy.relay.exchange import new_call_id
 from proxy.relay.headers import HOP_BY_HOP, to_client, to_upstream
+from proxy.relay.upstream.http2 import HTTP1_NAME, HTTP1_VALUE
 from proxy.relay.watchdog import Watchdog
 from tests.support.harness import until
 from tests.support.wire import raw_post
@@ -35,6 +39,19 @@ def test_one_pass_over_the_headers_drops_what_several_would():
         framing = [h for h in headers if h[0] == b"transfer-encoding"]
         assert to_upstream(headers, b"up") == [(b"host", b"up"), *upward, *framing]
         assert to_client(headers, "1") == [*(h for h in kept if h[0] != b"x-tokenpulse-id"), (b"x-tokenpulse-id", b"1")]
+
+
+def test_the_http1_parser_gives_only_headers_that_may_be_written_unchecked():
+    given = []
+    listener = SimpleNamespace(on_header=lambda name, value: given.append((name.lower(), value)))
+    for odd in [*(bytes([byte]) for byte in range(256)), b"\r\n ", b"\r\n\t", b"\n "]:
+        for line in (b"%bx: y", b"x%bx: y", b"x%b: y", b"x: %by", b"x: y%by", b"x: y%b", b"connection: a%bb"):
+            with suppress(httptools.HttpParserError):
+                httptools.HttpResponseParser(listener).feed_data(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n" % (line % odd))
+    assert len(given) > 1000
+    assert [
+        (name, value) for name, value in given if not (HTTP1_NAME.fullmatch(name) and HTTP1_VALUE.fullmatch(value))
+    ] == []
 
 
 @pytest.fixture
@@ -76,6 +93,52 @@ async def test_what_came_in_one_read_leaves_in_one_write_and_nothing_waits_for_m
     assert [first, *writes[1:]] == ([b"", END] if reads == [END] else expected)
 
 
+@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize("rest", [b"", b"not a chunk\r\n", b"0\r\n"], ids=["closed", "corrupt", "half an end"])
+async def test_a_broken_body_gives_what_came_and_never_an_end(harness, writes, rest, apart):
+    async def script(peer):
+        if apart:
+            peer.writer.write(HEAD)
+            await until(lambda: writes)
+        peer.writer.write((b"" if apart else HEAD) + FIRST + rest)
+        peer.writer.close()
+
+    reader, _ = await (await harness.proxy(script)).raw(raw_post())
+    assert (await reader.read()).partition(b"\r\n\r\n")[2] == FIRST
+
+
+async def test_answers_of_every_framing_follow_each_other_on_one_connection(harness):
+    sized = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n"
+    # The method, the upstream's answer, and the body that the client must get.
+    calls = [
+        (b"GET", HEAD + FIRST + END, FIRST + END),
+        (b"HEAD", HEAD, b""),
+        (b"GET", b"HTTP/1.1 204 No Content\r\n\r\n", b""),
+        (b"HEAD", sized, b""),
+        (b"GET", sized + b"ok", b"ok"),
+        (b"GET", HEAD + END, END),
+        (b"GET", HEAD + LAST + END, LAST + END),
+    ]
+    answers = (answer for _, answer, _ in calls)
+
+    async def script(peer):
+        peer.writer.write(next(answers).replace(b"\r\n", b"\r\nconnection: close\r\n", 1))
+
+    requests = b"".join(b"%b /x HTTP/1.1\r\nhost: proxy\r\n\r\n" % method for method, _, _ in calls)
+    reader, _ = await (await harness.proxy(script)).raw(requests.removesuffix(b"\r\n") + b"connection: close\r\n\r\n")
+    got = (await reader.read()).split(b"HTTP/1.1 ")[1:]
+    assert [answer.partition(b"\r\n\r\n")[2] for answer in got] == [body for _, _, body in calls]
+
+
+async def test_an_http10_client_gets_the_body_without_chunks(harness):
+    async def script(peer):
+        peer.writer.write(HEAD + FIRST + LAST + END)
+
+    reader, _ = await (await harness.proxy(script)).raw(b"GET /x HTTP/1.0\r\n\r\n")
+    head, _, body = (await reader.read()).partition(b"\r\n\r\n")
+    assert (b"transfer-encoding" in head, body) == (False, b"firstlast")
+
+
 async def test_a_body_in_pieces_of_any_size_arrives_whole(harness):
     draw = random.Random(2)
     large = protocol.LARGE_PIECE_BYTES
@@ -97,6 +160,18 @@ async def test_watchdogs_that_share_a_timer_fire_and_stop_by_themselves(monkeypa
     stopped.stop()
     await until(lambda: len(fired) == 2)
     assert set(fired) == {first, third}
+
+
+async def test_a_shared_timer_that_fired_early_is_not_joined_again(monkeypatch):
+    # The loop's clock can run on while ours stands still, as when a Mac sleeps.
+    monkeypatch.setattr(watchdog, "monotonic", lambda: 100.99)
+    monkeypatch.setattr(watchdog, "SHARED_TIMER_FROM_SECONDS", 0.01)
+    monkeypatch.setattr(watchdog, "LOOKS_A_LIMIT", 1)
+    looked = []
+    monkeypatch.setattr(Watchdog, "_look", lambda self, last: looked.append(self))
+    for _ in range(2):
+        newcomer = Watchdog(0.02, lambda: None)
+        assert await until(lambda newcomer=newcomer: newcomer in looked)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What proxy/relay/client/protocol.py relies on inside uvicorn, and wire.py inside uvloop."""
+"""What protocol.py and link.py in proxy/relay/client rely on inside uvicorn, and wire.py inside uvloop."""
 
 import ast
 import hashlib
@@ -15,7 +15,7 @@ from uvloop.loop import SSLProtocol
 import proxy
 from proxy.relay.client import wire
 
-# The logic that protocol.py was written against.
+# The logic that they were written against.
 FINGERPRINTS = {
     HttpToolsProtocol: "a5d4df287e72",
     RequestResponseCycle: "8ab9165eea03",
@@ -32,7 +32,7 @@ def fingerprint(kind):
 
 @pytest.mark.parametrize("kind", FINGERPRINTS, ids=lambda kind: kind.__name__)
 def test_the_classes_that_we_reach_into_are_unchanged(kind):
-    assert fingerprint(kind) == FINGERPRINTS[kind], "read uvicorn's change against protocol.py, then update this"
+    assert fingerprint(kind) == FINGERPRINTS[kind], "read uvicorn's change against both modules, then update this"
 
 
 def test_the_tls_layer_has_the_methods_that_we_extend():
@@ -48,7 +48,7 @@ def imports_uvicorn(path):
     return False
 
 
-def test_one_module_imports_its_internals():
+def test_two_modules_import_its_internals():
     root = Path(proxy.__file__).parent
     importers = [path.relative_to(root).as_posix() for path in root.rglob("*.py") if imports_uvicorn(path)]
-    assert importers == ["relay/client/protocol.py"]
+    assert sorted(importers) == ["relay/client/link.py", "relay/client/protocol.py"]

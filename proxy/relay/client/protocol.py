@@ -1,7 +1,7 @@
-"""HTTP on a client's wire, by uvicorn, with what a relay needs and ASGI does not offer.
+"""HTTP on a client's wire, by uvicorn: reads requests, and gives each in turn a task and a ClientLink.
 
-This is the only module that imports uvicorn. It relies on uvicorn's internals, which is why the minor version is
-pinned; tests/relay/test_uvicorn.py fails when they change.
+Only this module and link.py import uvicorn. They rely on its internals, which is why the minor version is pinned;
+tests/relay/test_uvicorn.py fails when those change.
 """
 
 import math
@@ -12,27 +12,16 @@ from typing import Any, cast
 
 import httptools
 import uvicorn
-from starlette.types import ASGIApp, Message, Scope
-from uvicorn.protocols.http.httptools_impl import (
-    HEADER_RE,
-    HEADER_VALUE_RE,
-    STATUS_LINE,
-    HttpToolsProtocol,
-    RequestResponseCycle,
-)
+from starlette.types import ASGIApp, Scope
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
-from proxy.model import Headers
 from proxy.relay import failures
+from proxy.relay.client.link import LINK, ClientLink, link_of
 from proxy.relay.client.room import Room
 from proxy.relay.client.wire import Wire
-from proxy.relay.failures import Failure
-from proxy.relay.upstream.answer import has_no_body
 from proxy.relay.watchdog import Watchdog
 from proxy.settings.schema import Settings
-
-LINK = "tokenpulse.link"
-LAST_CHUNK = b"0\r\n\r\n"
 
 # Several times the longest tokens and cookies in use.
 MAX_HEAD_BYTES = 128 * 1024
@@ -80,193 +69,15 @@ class Site:
         self.on_close = on_close
 
 
-def link_of(scope: Scope) -> "ClientLink":
-    link: ClientLink = scope["extensions"][LINK]
-    return link
-
-
-class ClientLink:
-    """One request's hold on its connection."""
-
-    def __init__(self, cycle: RequestResponseCycle, wire: Wire, room: Room, arrived: float) -> None:
-        self.room = room
-        # Monotonic times of the request's head, and of its last byte.
-        self.arrived = arrived
-        self.uploaded: float | None = None if cycle.more_body else arrived
-        # The client asked for a WebSocket. All that it sends from then on counts as this request's body.
-        self.upgrading = False
-        # What the client did that ends the request, and who is to hear of it.
-        self.failure: Failure | None = None
-        self.on_failure: Callable[[Failure], None] | None = None
-        self.on_blocked: Callable[[bool], None] | None = None
-        # Some of the answer never left this process.
-        self.undelivered = False
-        self._cycle = cycle
-        self._wire = wire
-        self._ends_at_close = False
-        # The answer's head, until the next write takes it along.
-        self._unsent_head = b""
-
-    def watch(
-        self, on_failure: Callable[[Failure], None], on_blocked: Callable[[bool], None], patience_seconds: float
-    ) -> None:
-        """`patience_seconds` is how long the client may take nothing of this request's answer."""
-        self.on_failure, self.on_blocked = on_failure, on_blocked
-        self._wire.patience_seconds = patience_seconds
-        on_blocked(self._wire.blocked)
-
-    def unwatch(self) -> None:
-        self.on_failure = self.on_blocked = None
-
-    def fail(self, failure: Failure) -> None:
-        if self.failure is None:
-            self.failure = failure
-            self._cycle.message_event.set()
-            if self.on_failure:
-                self.on_failure(failure)
-
-    # The request.
-
-    @property
-    def waiting_bytes(self) -> int:
-        return len(self._cycle.body)
-
-    def take_body(self) -> bytes:
-        """What has arrived of the body and was not yet taken."""
-        cycle = self._cycle
-        body = bytes(cycle.body)
-        cycle.body = bytearray()
-        # Reading stops after a large body, and we would then not see the client leave.
-        cycle.flow.resume_reading()
-        return body
-
-    async def wait_for_body(self) -> None:
-        """Returns when there is more of the body, or its end, or a failure."""
-        cycle = self._cycle
-        if cycle.waiting_for_100_continue:
-            cycle.waiting_for_100_continue = False
-            self._wire.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        while not cycle.body and cycle.more_body and not self.failure:
-            cycle.message_event.clear()
-            await cycle.message_event.wait()
-
-    # The answer.
-
-    @property
-    def answered(self) -> bool:
-        return self._cycle.response_started
-
-    async def send(self, message: Message) -> None:
-        """ASGI's `send`, for our own paths."""
-        cycle = self._cycle
-        if not cycle.response_started:
-            self._choose_framing(any(name.lower() == b"content-length" for name, _ in message.get("headers", ())))
-        elif self._ends_at_close:
-            # uvicorn knows only chunks and declared lengths, so each piece is declared as it comes.
-            cycle.expected_content_length = len(message.get("body", b""))
-            if not message.get("more_body"):
-                await cycle.flow.drain()
-                self._wire.reset_if_closed(False)
-        await RequestResponseCycle.send(cycle, cast(Any, message))
-
-    def _choose_framing(self, declares_length: bool) -> None:
-        cycle = self._cycle
-        # After an early answer, nobody can tell whether the next bytes are the body or another request.
-        self._wire.input_pending |= cycle.more_body
-        if cycle.more_body or self.room.crowded:
-            cycle.keep_alive = False
-        # HTTP/1.0 has no chunks (RFC 9112, section 6.1).
-        if cycle.scope["http_version"] == "1.0" and not declares_length:
-            self._ends_at_close, cycle.chunked_encoding = True, False
-            self._wire.reset_if_closed(True)
-
-    def begin(self, status: int, headers: Headers) -> None:
-        """The head leaves with the next write, which must follow at once. A `connection` header must say `close`."""
-        cycle = self._cycle
-        cycle.response_started, cycle.waiting_for_100_continue = True, False
-        names, values = zip(*headers, strict=True)
-        if HEADER_RE.search(b"".join(names)) or HEADER_VALUE_RE.search(b"".join(values)):
-            raise ValueError("a header that HTTP/1.1 cannot carry")
-        declares_length = b"content-length" in names
-        self._choose_framing(declares_length)
-        lines = list(map(b": ".join, headers))
-        if b"connection" in names:
-            cycle.keep_alive = False
-        elif not cycle.keep_alive:
-            lines.append(b"connection: close")
-        if not (declares_length or self._ends_at_close or has_no_body(cycle.scope["method"], status)):
-            cycle.chunked_encoding = True
-            lines.append(b"transfer-encoding: chunked")
-        self._unsent_head = b"%b%b\r\n\r\n" % (STATUS_LINE[status], b"\r\n".join(lines))
-
-    def flush_head(self) -> None:
-        """For a head with no body at hand."""
-        head, self._unsent_head = self._unsent_head, b""
-        if head and not self._cycle.disconnected:
-            self._wire.write(head)
-
-    async def send_whole(self, status: int, headers: Headers, body: bytes) -> None:
-        self.begin(status, headers)
-        if self._cycle.scope["method"] != "HEAD":
-            self.write_last(body)
-        await self.end()
-
-    def switch_protocols(self, headers: Headers) -> None:
-        self._cycle.response_started = self._wire.input_pending = True
-        lines = (b"%b: %b\r\n" % header for header in headers)
-        self._wire.write(b"HTTP/1.1 101 Switching Protocols\r\n%b\r\n" % b"".join(lines))
-
-    def write(self, chunk: bytes) -> None:
-        """Send body bytes now, from a socket callback, without waking a task."""
-        cycle, transport = self._cycle, self._wire.transport
-        if cycle.chunked_encoding:
-            chunk = b"%x\r\n%b\r\n" % (len(chunk), chunk)
-        if self._unsent_head:
-            chunk, self._unsent_head = self._unsent_head + chunk, b""
-        if cycle.disconnected or transport.is_closing():
-            self.undelivered = True
-        else:
-            transport.write(chunk)
-
-    def write_last(self, chunk: bytes) -> None:
-        """The same, with the end of the body in the same write. `end` must still follow."""
-        if self._cycle.chunked_encoding:
-            # All the framing is then done.
-            self._cycle.chunked_encoding = False
-            chunk = b"%x\r\n%b\r\n%b" % (len(chunk), chunk, LAST_CHUNK)
-        self.write(chunk)
-
-    async def end(self) -> None:
-        """End the answer as whole. Returns when its last byte has left, or the client is gone."""
-        cycle = self._cycle
-        self.flush_head()
-        if cycle.chunked_encoding:
-            self._wire.write(LAST_CHUNK)
-        await self._flush()
-        if self._ends_at_close and not self.undelivered:
-            self._wire.reset_if_closed(False)
-        cycle.response_complete = True
-        if not cycle.keep_alive:
-            self._wire.close()
-        cycle.on_response()
-
-    async def break_off(self) -> None:
-        """Deliver what was written, then end the connection so that the client sees a broken transfer."""
-        self._cycle.disconnected = True
-        await self._flush()
-        self._wire.close()
-
-    def abort(self) -> None:
-        self._cycle.disconnected = True
-        self.undelivered |= self._wire.blocked
-        self._wire.abort()
-
-    async def _flush(self) -> None:
-        if self._cycle.more_body:
-            self._wire.ignore_input()
-        # The wire bounds this wait, by dropping a client that takes nothing.
-        if self._cycle.flow.write_paused:
-            await self._cycle.flow.drain()
+def _with_piece(waiting: bytes | bytearray, piece: bytes) -> bytes | bytearray:
+    """uvicorn gathers a body in a bytearray, which costs a copy in and a copy out. Only small pieces need one."""
+    if not waiting:
+        return piece
+    if len(piece) >= LARGE_PIECE_BYTES:
+        return b"".join((waiting, piece))
+    gathered = waiting if isinstance(waiting, bytearray) else bytearray(waiting)
+    gathered += piece
+    return gathered
 
 
 async def _answer(cycle: RequestResponseCycle, app: Any) -> None:
@@ -421,20 +232,11 @@ class ClientProtocol(HttpToolsProtocol):
             link_of(cast(Scope, self.scope)).upgrading, self.cycle.keep_alive = True, False
 
     def on_body(self, body: bytes) -> None:
-        """uvicorn's own copies every piece into a bytearray, from which it must be copied again."""
         self._unparsed = 0
         cycle = self.cycle
-        if cycle.response_complete:
-            return
-        if not cycle.body:
-            cycle.body = body  # type: ignore[assignment]
-        elif len(body) >= LARGE_PIECE_BYTES:
-            cycle.body = b"".join((cycle.body, body))  # type: ignore[assignment]
-        elif isinstance(cycle.body, bytearray):
-            cycle.body += body
-        else:
-            cycle.body = bytearray(cycle.body + body)
-        cycle.message_event.set()
+        if not cycle.response_complete:
+            cycle.body = _with_piece(cycle.body, body)  # type: ignore[assignment]
+            cycle.message_event.set()
 
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
@@ -459,13 +261,15 @@ class ClientProtocol(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         answered, self._current, self._link = self._current, None, None
         self.wire.patience_seconds = self._site.patience_seconds
-        if answered and not self.pipeline:
-            self._forget_request(answered)
-            self.dispensable_at = monotonic() + DISPENSABLE_IDLE_SECONDS
         if self.pipeline:
             super().on_response_complete()
-        elif not self.wire.is_closing():
+            return
+        if answered:
+            self._forget_request(answered)
+            self.dispensable_at = monotonic() + DISPENSABLE_IDLE_SECONDS
+        if not self.wire.is_closing():
             self.flow.resume_reading()
+            # uvicorn's own timer would count our pauses, and close on a request that waits unread.
             self._idle_watchdog = Watchdog(self.timeout_keep_alive, self.wire.close)
 
     def _forget_request(self, cycle: RequestResponseCycle) -> None:

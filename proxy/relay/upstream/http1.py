@@ -7,6 +7,7 @@ from http import HTTPStatus
 import httptools
 
 from proxy.model import Headers
+from proxy.relay.chunked import CHUNK, LAST_CHUNK
 from proxy.relay.upstream.answer import FINAL_STATUSES, SWITCHING_PROTOCOLS, Answer, has_no_body
 from proxy.relay.upstream.failures import EGRESS_PROXY, UPSTREAM, egress_wants_credentials
 from proxy.relay.upstream.interface import UpstreamRequest
@@ -15,7 +16,6 @@ from proxy.relay.upstream.wire import Ending, Wire
 # Far above any real head. The parser holds a header until it ends, so this bounds trailers too.
 MAX_HEAD_BYTES = 256 * 1024
 INTERIM_STATUSES = range(100, 200)
-LAST_CHUNK = b"0\r\n\r\n"
 
 
 def request_head(method: str, target: bytes, headers: Headers) -> bytes:
@@ -24,8 +24,7 @@ def request_head(method: str, target: bytes, headers: Headers) -> bytes:
 
 
 def _as_chunk(data: bytes) -> bytes:
-    # An empty chunk would end the body.
-    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+    return CHUNK % (len(data), data) if data else b""
 
 
 @dataclass(frozen=True, slots=True)

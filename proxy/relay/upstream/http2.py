@@ -5,6 +5,7 @@ It is always read, even while idle or paused, so that pings are answered. A paus
 """
 
 import asyncio
+import re
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
 
@@ -37,6 +38,10 @@ OUR_SETTINGS = {
 }
 # The caller's headers pass as they are, and so do the upstream's cookies.
 CONFIGURATION = H2Configuration(validate_outbound_headers=False, normalize_inbound_headers=False)
+
+# HTTP/2 allows names and values that the client's HTTP/1.1 does not (RFC 9110, sections 5.1 and 5.5).
+HTTP1_NAME = re.compile(rb"[a-z0-9!#$%&'*+.^_`|~-]+")
+HTTP1_VALUE = re.compile(rb"[\t\x20-\x7e\x80-\xff]*")
 
 
 @dataclass(slots=True)
@@ -244,8 +249,11 @@ def _begin(stream: _Stream, fields: Headers, at: float) -> None:
     if status not in FINAL_STATUSES:
         stream.answer.fail(UPSTREAM.invalid_status())
         raise BadFrame
+    headers = [field for field in fields if not field[0].startswith(b":")]
+    if not all(HTTP1_NAME.fullmatch(name) and HTTP1_VALUE.fullmatch(value) for name, value in headers):
+        raise BadFrame
     if has_no_body(stream.method, status):
         stream.bytes_due = 0
     elif b"content-length" in by_name:
         stream.bytes_due = int(by_name[b"content-length"])
-    stream.answer.begin(status, [field for field in fields if not field[0].startswith(b":")], at)
+    stream.answer.begin(status, headers, at)
