@@ -1,5 +1,6 @@
 """A worker keeps each prompt's text, and its supervisor compares the digests."""
 
+import asyncio
 import pickle
 import time
 from copy import deepcopy
@@ -22,10 +23,10 @@ from proxy.dialects.reuse.segments import RecalledSegment
 from proxy.model import Call, Usage, run_steps
 from proxy.observe.call import Observation
 from proxy.observe.request import read_request
-from proxy.pipeline import finished
+from proxy.pipeline import finished, scheduler
 from proxy.pipeline.recorder import Recorder
 from proxy.runtime.listening import listen, origin
-from proxy.runtime.workers import held_prompts, supervisor
+from proxy.runtime.workers import held_prompts, inbox, supervisor
 from proxy.runtime.workers.channel import Channel
 from proxy.runtime.workers.encoding import decode_observation, encode_observation
 from proxy.runtime.workers.remote import MAX_UNCOMPARED_PROMPTS
@@ -356,3 +357,26 @@ async def test_real_workers_take_up_a_key_that_replaces_the_first(harness):
         await client.post(CHAT, json=chat_request(RULES))
         await until(lambda number=number: len(records) > number)
     assert [call.cache.follows for call in records] == [None, records[0].id, None, records[2].id]
+
+
+async def test_records_do_not_pile_up_behind_a_reply_that_is_at_the_end_of_a_backlog(supervising, worker, monkeypatch):
+    monkeypatch.setattr(inbox, "MAX_WAITING_ENDINGS", 5)
+    await leave_a_question_open(worker)
+    for call in range(5):
+        make_call(worker, str(call), chat("Be brief."))
+    await worker.be_heard()
+    assert [call.shed for call in supervising.records] == [None, "comparison", *[None] * 6]
+    await worker.settle()
+    worker.recorder.report({}, [], {})
+    assert (len(supervising.records), len(worker.recorder.prompts), worker.inbox.close()) == (8, 0, 0)
+
+
+async def test_other_workers_have_turns_while_waiting_records_are_written(supervising, worker, monkeypatch):
+    monkeypatch.setattr(scheduler, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "PACED_SHARE_OF_TURN", 0)
+    await leave_a_question_open(worker)
+    settling, written = asyncio.create_task(worker.settle()), set()
+    while not settling.done():
+        written.add(len(supervising.records))
+        await asyncio.sleep(0)
+    assert written == {1, 2, 3}

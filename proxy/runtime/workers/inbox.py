@@ -1,7 +1,8 @@
 """Takes one worker's digests and records to the recorder, and accounts for every call that the worker began.
 
 A comparison that has put a question to the worker is set aside until the reply. Meanwhile later prompts are compared,
-and only this worker's records wait: that call's own, and those that ended after it.
+and only this worker's records wait: that call's own, and those that ended after it. The reply comes behind
+all that the worker has already sent, so if too many records gather, the comparison is shed instead.
 """
 
 import logging
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from proxy.cache.diagnoser import Diagnoser, was_answered
 from proxy.errors import type_and_place
-from proxy.model import Steps
+from proxy.model import Steps, run_steps
 from proxy.observe.call import Observation
 from proxy.pipeline.recorder import Losses, Recorder
 from proxy.pipeline.scheduler import paced
@@ -20,6 +21,9 @@ from proxy.runtime.workers.channel import Channel
 from proxy.runtime.workers.encoding import decode_digest, decode_observation
 from proxy.runtime.workers.held_prompts import PromptInWorker, TextDropped
 from proxy.runtime.workers.ledger import Ledger
+
+# About two seconds of a worker at full speed, and some ten megabytes.
+MAX_WAITING_ENDINGS = 2000
 
 log = logging.getLogger("tokenpulse")
 
@@ -39,11 +43,12 @@ class Inbox:
         self._prompts_received = 0
         # By the prompt's number, in that order.
         self._comparing: dict[int, _Comparing] = {}
-        self._comparing_ids: set[str] = set()
+        # Their numbers, by the call's id.
+        self._numbers: dict[str, int] = {}
         # The calls that have ended, in that order, each with the step that records or forgets it.
         self._endings: deque[tuple[str, Callable[[], None]]] = deque()
         self._awaiting_verdict: set[str] = set()
-        # The calls whose comparison was cut short, by the worker's end or for want of their text.
+        # The calls whose comparison was cut short, for want of a reply.
         self._uncompared: set[str] = set()
         # Those whose comparison met a fault of ours.
         self._failed: set[str] = set()
@@ -54,7 +59,7 @@ class Inbox:
         match message:
             case ("arrive", encoded):
                 await paced(self._go_on(self._begin(encoded)))
-            case ("finding", number, finding):
+            case ("finding", number, finding) if number in self._comparing:
                 self._comparing[number].prompt.take(finding)
                 await paced(self._go_on(number))
             case ("answer", call_id):
@@ -62,7 +67,9 @@ class Inbox:
             case ("add", call_id, encoded):
                 self._add(call_id, encoded)
             case ("forget", call_id):
-                self._end_in_turn(call_id, partial(self._forget, call_id))
+                self._endings.append((call_id, partial(self._forget, call_id)))
+        if self._endings:
+            await paced(self._run_endings())
 
     def count_lost(self, calls: int) -> None:
         self._accounted_for += calls
@@ -70,11 +77,9 @@ class Inbox:
 
     def close(self) -> int:
         """The worker has gone and its last message has been read. Returns the calls that went with it."""
-        for comparing in self._comparing.values():
-            comparing.steps.close()
-        self._uncompared |= self._comparing_ids
-        self._comparing, self._comparing_ids = {}, set()
-        self._run_endings()
+        for number in list(self._comparing):
+            self._shed(number)
+        run_steps(self._run_endings())
         lost = self._ledger.calls_begun - self._accounted_for
         self.count_lost(lost)
         for call_id in list(self._awaiting_verdict):
@@ -94,7 +99,7 @@ class Inbox:
         call_id = digest.facts.call_id
         prompt = PromptInWorker(digest, fields, self._channel, number)
         self._comparing[number] = _Comparing(call_id, prompt, self._diagnoser.take_in(digest, prompt))
-        self._comparing_ids.add(call_id)
+        self._numbers[call_id] = number
         self._awaiting_verdict.add(call_id)
         return number
 
@@ -103,12 +108,12 @@ class Inbox:
             observation = decode_observation(encoded)
         except Exception:
             self.count_lost(1)
-            self._end_in_turn(call_id, partial(self._forget, call_id))
+            self._endings.append((call_id, partial(self._forget, call_id)))
             raise
         if was_answered(observation.call):
             # The client's next prompt must find this one answered, even if its record has to wait.
             self._recorder.answer(call_id)
-        self._end_in_turn(call_id, partial(self._record, observation))
+        self._endings.append((call_id, partial(self._record, observation)))
 
     def _go_on(self, number: int) -> Steps[None]:
         """Up to the comparison's next question, or its end."""
@@ -123,22 +128,34 @@ class Inbox:
         except Exception as error:
             self._failed.add(call_id)
             log.error("comparing a prompt failed with %s; calls are not affected", type_and_place(error))
-        del self._comparing[number]
-        self._comparing_ids.discard(call_id)
+        self._end_comparing(number)
+
+    def _shed(self, number: int) -> None:
+        call_id, _, steps = self._comparing[number]
+        steps.close()
+        self._uncompared.add(call_id)
+        self._end_comparing(number)
+
+    def _end_comparing(self, number: int) -> None:
+        self._numbers.pop(self._comparing.pop(number).call_id, None)
         self._note_compared()
-        self._run_endings()
 
     def _note_compared(self) -> None:
         """The worker may drop every prompt before the first that is still being compared."""
         self._ledger.note_compared(next(iter(self._comparing), self._prompts_received))
 
-    def _end_in_turn(self, call_id: str, ending: Callable[[], None]) -> None:
-        self._endings.append((call_id, ending))
-        self._run_endings()
-
-    def _run_endings(self) -> None:
-        while self._endings and self._endings[0][0] not in self._comparing_ids:
-            self._endings.popleft()[1]()
+    def _run_endings(self) -> Steps[None]:
+        """Up to the first whose call waits for a reply."""
+        while self._endings:
+            call_id, ending = self._endings[0]
+            if call_id in self._numbers:
+                if len(self._endings) <= MAX_WAITING_ENDINGS:
+                    return
+                self._shed(self._numbers[call_id])
+            self._endings.popleft()
+            ending()
+            if self._endings:
+                yield
 
     def _record(self, observation: Observation) -> None:
         call = observation.call
