@@ -17,7 +17,8 @@ Invariants:
 - Every segment has at least one chunk, and no chunk spans two segments.
 - The text decides where it is cut, so an edit changes the chunks that it touches and leaves later ones as they were.
 - Characters, subtokens and letter sums are running totals, so any stretch of chunks is measured by one subtraction.
-- A fingerprint does not change once its call is answered. Long ones are then stored in shared pages (`packing.py`).
+- A fingerprint does not change once its call is answered, but for the values that a comparison may still find while it
+  waits for a worker. Long ones are then stored in shared pages (`packing.py`).
 - Replicas compare each other's fingerprints. A change to the cuts, the hashes, the estimate or the numbers of `Kind`
   needs a new `FORMAT` in `pipeline/sharing/encoding.py`.
 

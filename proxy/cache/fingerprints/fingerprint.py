@@ -81,10 +81,7 @@ class Fingerprint:
     def fill_columns(self, contents: Iterable[bytes]) -> None:
         """From the bytes of another's `columns`."""
         for column, data in zip(self.columns(), contents, strict=True):
-            if isinstance(column, bytearray):
-                column[:] = data
-            else:
-                column[:] = array(column.typecode, data)
+            fill_column(column, data)
 
     def segment_of(self, chunk: int) -> int:
         """Past the last chunk, the number of segments."""
@@ -156,3 +153,11 @@ class Fingerprint:
             else:
                 at_most = middle - 1
         return at_least
+
+
+def fill_column(column: array[int] | bytearray, data: bytes) -> None:
+    """Raises ValueError if the bytes are no whole number of its items."""
+    if isinstance(column, bytearray):
+        column[:] = data
+    else:
+        column[:] = array(column.typecode, data)

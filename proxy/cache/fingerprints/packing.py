@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import chain
 from sys import getsizeof
 
-from proxy.cache.fingerprints.fingerprint import Fingerprint
+from proxy.cache.fingerprints.fingerprint import Fingerprint, fill_column
 from proxy.cache.fingerprints.sizes import ORDERED_ENTRY_BYTES, settings_bytes, whole_bytes
 
 # Smaller pages leave less of a column's end unshared, and cost more in overhead.
@@ -76,11 +76,7 @@ class PackedFingerprint:
         for column, length in zip(_paged_columns(fingerprint), self._lengths, strict=True):
             page_count, end_length = divmod(length, PAGE_BYTES)
             parts = [page.data for page in self.pages[first_page : first_page + page_count]]
-            data = b"".join([*parts, self._ends[end_start : end_start + end_length]])
-            if isinstance(column, bytearray):
-                column[:] = data
-            else:
-                column[:] = array(column.typecode, data)
+            fill_column(column, b"".join([*parts, self._ends[end_start : end_start + end_length]]))
             first_page += page_count
             end_start += end_length
         return fingerprint

@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from proxy.cache.call_updates import Answered, Arrived, CallUpdate, Finished, Forgotten
 from proxy.cache.comparing.seen_prompt import SeenPrompt, Visit
 from proxy.cache.comparing.whereabouts import MAX_VISITS
-from proxy.cache.fingerprints.fingerprint import VALUE_FIELDS, Fingerprint
+from proxy.cache.fingerprints.fingerprint import VALUE_FIELDS, Fingerprint, fill_column
 from proxy.cache.lineage.prompt_kinds import Setup
 from proxy.cache.lineage.turns import Turn
 from proxy.dialects.prompt import DEFAULT_TTL, Kind
@@ -202,11 +202,7 @@ def _read_prompt(head: _ArrivedHead, body: bytes) -> SeenPrompt:
     seen = SeenPrompt(fingerprint, head.at, call_id=head.call)
     start = 0
     for column, size in zip(_columns(seen), head.sizes, strict=True):
-        part = body[start : start + size]
-        if isinstance(column, bytearray):
-            column[:] = part
-        else:
-            column[:] = array(column.typecode, part)
+        fill_column(column, body[start : start + size])
         start += size
     if start != len(body) or not _is_well_formed(seen.fingerprint):
         raise Junk
