@@ -65,6 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         # Only now, so that help waits for no library, and no command for another's.
+        import proxy.lean_httpx  # noqa: F401
         from proxy.runtime.process import configure_logging
 
         command = import_module(f"{__name__}.{options.command}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+import proxy.lean_httpx  # noqa: F401
 from proxy.errors import CannotRun, type_and_place
 from proxy.export.spans.progress import Progress
 from proxy.export.spans.tally import Tally

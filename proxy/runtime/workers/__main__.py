@@ -9,6 +9,7 @@ from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
+import proxy.lean_httpx  # noqa: F401
 from proxy.relay.client.server import Server
 from proxy.runtime.listening import close_connections, serving
 from proxy.runtime.process import configure_logging, run_forever, until
