@@ -69,5 +69,8 @@ class WatchWhileReading:
             self._watched_to = earliest[-1].place
 
 
-def start_watching(target_seconds: float | None, in_order: bool) -> WatchWhileReading | WatchAfterSorting:
+Watching = WatchWhileReading | WatchAfterSorting
+
+
+def start_watching(target_seconds: float | None, in_order: bool) -> Watching:
     return WatchWhileReading(target_seconds) if in_order else WatchAfterSorting(target_seconds)

@@ -1,5 +1,6 @@
 """Each shortcut that a long log takes gives what the plain way does."""
 
+import pickle
 import signal
 import subprocess
 from array import array
@@ -28,6 +29,7 @@ from proxy.model import run_steps
 from proxy.report import finding_apart, reading
 from proxy.report.sources import lines_of
 from tests.diagnose.test_joining import FAILURE, call
+from tests.support.slower import show
 
 # Every tenth call is slow, and so ends after several that follow it.
 CALLS = [call(n, 90 if n % 10 == 0 else 0.3, **(FAILURE if 100 <= n < 130 else {})) for n in range(500)]
@@ -73,6 +75,14 @@ def test_routes_that_are_watched_in_batches_have_the_findings_of_one_call_at_a_t
     assert findings(in_order=True) == findings(in_order=False)
 
 
+def test_evidence_that_was_watched_once_gives_the_same_findings_again():
+    analysis = Analysis()
+    assert all(map(analysis.add, CALLS))
+    first = run_steps(analysis.report())["findings"]
+    assert first
+    assert run_steps(analysis.report())["findings"] == first
+
+
 def test_only_a_call_that_is_far_out_of_place_ends_the_quick_way():
     assert all(map(Analysis(in_order=True).add, CALLS))
     with pytest.raises(OutOfOrder):
@@ -116,7 +126,7 @@ def test_an_alarm_with_no_room_for_a_rise_would_have_been_refused(monkeypatch, u
         for number in range(700):
             seconds = usual_seconds * random.lognormvariate(0, 0.3) * (1, 1, 1, 2, 1, 4, 1)[number // 100]
             record = msgspec.convert(call(number, seconds), Record)
-            watch.add(record, start_time(record), figures_of(record))
+            show(watch, record, start_time(record))
         return watch.save()
 
     quick = state()
@@ -204,6 +214,37 @@ def test_a_log_that_the_second_process_finds_out_of_order_is_read_again(report, 
     found = report(log, "--json")[1]
     assert (found["calls"], [finding["calls"] for finding in found["findings"]]) == (5000, [30])
     assert [helper.returncode is not None for helper in helpers] == [True, True]
+
+
+def test_where_no_process_can_start_the_first_finds_the_same(report, monkeypatch, helpers, tmp_path):
+    log = log_of(ORDERS["one straggler"])
+    with monkeypatch.context() as one_core:
+        one_core.setattr(reading, "has_a_second_core", lambda: False)
+        alone = report(log, "--json")[1]
+    monkeypatch.setattr("sys.executable", str(tmp_path / "absent"))
+    assert report(log, "--json")[1] == alone
+    assert (bool(alone["findings"]), helpers) == (True, [])
+
+
+def test_what_python_prints_as_it_starts_is_not_taken_for_the_answer(report, monkeypatch, helpers, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('monitoring is on', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
+    found = report(log_of(CALLS), "--json")[1]
+    assert [finding["calls"] for finding in found["findings"] if finding["kind"] == "errors"] == [30]
+    assert len(helpers) == 1
+
+
+@pytest.mark.parametrize("unsent", [bytes, type(None)], ids=["a batch", "the end"])
+def test_a_failure_to_send_is_raised_and_not_waited_out(monkeypatch, helpers, unsent):
+    def dumps(message, plain=pickle.dumps):
+        if isinstance(message, unsent):
+            raise MemoryError
+        return plain(message)
+
+    monkeypatch.setattr(pickle, "dumps", dumps)
+    monkeypatch.setattr(reading, "lines_of", _feeding(log_of(CALLS), lambda: None))
+    with pytest.raises(MemoryError):
+        reading.report_on("-", reading.EVERY_CALL, reading.Question())
 
 
 def _feeding(log, then):

@@ -4,9 +4,10 @@ from datetime import datetime
 
 import pytest
 
-from proxy.diagnose.figures import figures_of, start_time
+from proxy.diagnose.figures import start_time
 from proxy.diagnose.findings.slower import SlowerWatch
 from tests.support.slow_days import START, traffic
+from tests.support.slower import show
 
 RATE, BEGINS, ENDS = 0.5, 2000, 2800
 
@@ -14,7 +15,7 @@ RATE, BEGINS, ENDS = 0.5, 2000, 2800
 def findings_of(change, seed, trace):
     watch = SlowerWatch("checkout")
     for record in traffic(ENDS, RATE, change, trace=trace, seed=seed):
-        watch.add(record, start_time(record), figures_of(record))
+        show(watch, record, start_time(record))
     return watch.findings()
 
 

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from proxy.diagnose.figures import figures_of
 from proxy.diagnose.findings.slower import SlowerWatch
 from proxy.diagnose.record import Record, ServerTiming, Timing, Usage
+from tests.support.slower import show
 
 HEALTHY_CALLS, SLOW_CALLS = 480, 24
 BURST_CALLS = 24
@@ -30,7 +30,7 @@ def finding_after(gap, slow_call, healthy_queue=None, slow_model="large"):
         record = Record(1, "checkout", "ok", "", timing, in_flight=in_flight, streamed=True)
         record.model = "large" if number < HEALTHY_CALLS else slow_model
         record.usage, record.server = Usage(1000, 0, 5, 0), ServerTiming(queue_seconds=queue)
-        watch.add(record, at, figures_of(record))
+        show(watch, record, at)
     [finding] = watch.findings()
     return finding
 

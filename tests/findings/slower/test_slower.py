@@ -3,11 +3,12 @@ from datetime import datetime
 
 import pytest
 
-from proxy.diagnose.figures import figures_of, start_time
+from proxy.diagnose.figures import start_time
 from proxy.diagnose.findings.slower import SlowerWatch
 from proxy.diagnose.record import read_record
 from tests.support.recordings import SHARED
 from tests.support.slow_days import START, UUID_ADVICE, daily, traffic
+from tests.support.slower import show
 
 RATE = 0.2
 BEGINS, ENDS, LATER = 3000, 5000, 6500
@@ -16,7 +17,7 @@ BEGINS, ENDS, LATER = 3000, 5000, 6500
 def watched(records, watch=None):
     watch = watch or SlowerWatch("checkout")
     for record in records:
-        watch.add(record, start_time(record), figures_of(record))
+        show(watch, record, start_time(record))
     return watch
 
 

@@ -11,14 +11,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from proxy.diagnose.figures import Figures
 from proxy.diagnose.findings.slower.incident import Incident
 from proxy.diagnose.findings.slower.onset import Onset, onset_of
 from proxy.diagnose.findings.slower.past import Past
-from proxy.diagnose.findings.slower.sample import PACE_CALLS, Sample, sample_of
+from proxy.diagnose.findings.slower.sample import PACE_CALLS, Sample
 from proxy.diagnose.findings.slower.suspicion import DAY_SECONDS, Alarm, Cohort, Suspicion
 from proxy.diagnose.findings.slower.wording import finding_of
-from proxy.diagnose.record import Record
 
 # An onset is looked for among this many calls, which hold twenty of a canary that has a twentieth of the traffic.
 LATEST_CALLS = 400
@@ -46,13 +44,8 @@ class SlowerWatch(Struct):
     ended_at_number: int = 0
     resolved: list[dict[str, Any]] = []
 
-    def add(self, record: Record, started_at: float, figures: Figures) -> None:
-        """Takes each of the route's calls, roughly in time order."""
-        if record.is_generation:
-            self.see(sample_of(record, figures, started_at), started_at)
-
     def see(self, call: Sample | None, started_at: float) -> None:
-        """Takes each generation. One that has no sample still counts as an arrival."""
+        """Takes each generation, roughly in time order. One that has no sample still counts as an arrival."""
         self.calls += 1
         pace = self._pace(started_at)
         if call is None:
