@@ -19,7 +19,7 @@ NotAnObject = list[Any] | str | float | bool | None
 
 
 class _Part(Struct, gc=False, omit_defaults=True):
-    """Most fields are empty, so a record that waits to be sorted is written without them."""
+    """Most fields are empty, so a record that waits to be summarised is written without them."""
 
 
 class Timing(_Part):

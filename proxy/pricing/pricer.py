@@ -1,7 +1,6 @@
 """Gives a finished call its cost."""
 
 from datetime import datetime
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from proxy.cache.judging.rules import Rules
@@ -9,7 +8,7 @@ from proxy.dialects.charges import ANY_REGION, STANDARD
 from proxy.model import Call, Cost, ServerTiming
 from proxy.observe.billing import Billing
 from proxy.pricing import arithmetic
-from proxy.pricing.catalogue import MAX_REMEMBERED, Catalogue, listed_rates
+from proxy.pricing.catalogue import Catalogue, listed_rates
 from proxy.pricing.lists import PriceLists, Rates, Unpriced
 from proxy.pricing.own import OwnPriceTables, own_rates
 from proxy.pricing.quantities import quantities_of
@@ -19,14 +18,13 @@ from proxy.settings.schema import Settings
 REGION_PREMIUMS = {None: 1.0, ANY_REGION: 1.0, "not_available": 1.0, "us": 1.1}
 NO_SERVER_TIMING = ServerTiming()
 NO_COST = Cost()
-USUAL = (None, STANDARD)
 
 
 class Pricer:
     def __init__(self, settings: Settings, lists: PriceLists, rules: Rules) -> None:
         self._catalogue = Catalogue(lists)
         self._own = OwnPriceTables(settings)
-        self._rule_of = lru_cache(MAX_REMEMBERED)(rules.of)
+        self._rules = rules
 
     def reload(self, settings: Settings) -> None:
         self._own = OwnPriceTables(settings)
@@ -51,7 +49,7 @@ class Pricer:
             raise Unpriced("several models did the work")
         host, tier = _host_of(call, billing), _tier_of(billing)
         rates = own_rates(own, tier) if own else self._listed_rates(call, billing, host, tier)
-        rule = self._rule_of(call.route, call.model, call.served_model, call.dialect, host)
+        rule = self._rules.of(call.route, call.model, call.served_model, call.dialect, host)
         quantities = quantities_of(call, billing, rule, rates)
         return Cost(arithmetic.dollars(quantities, rates), arithmetic.dollars_lost(call.cache, quantities, rates))
 
@@ -89,8 +87,6 @@ def _host_of(call: Call, billing: Billing) -> str:
 def _tier_of(billing: Billing) -> str:
     """The one that the answer names. A provider may serve a call on another tier than the request's."""
     asked, charges = billing.order.asks_for, billing.charges
-    if charges.tier in USUAL and charges.speed in USUAL and not (asked.tier or asked.speed):
-        return STANDARD
     # The two are chosen apart, so a standard tier says nothing of the speed.
     if (asked.tier and charges.tier is None) or (asked.speed and charges.speed is None):
         raise Unpriced("the answer does not name its tier")

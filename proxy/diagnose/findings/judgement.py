@@ -71,7 +71,10 @@ class Judgement(Struct, gc=False, array_like=True):
 def judge(
     record: Record, started_at: float, figures: Figures, target_seconds: float | None, patience_seconds: float = inf
 ) -> Judgement:
-    """`target_seconds` takes the place of the record's own first-token target."""
+    """`target_seconds` takes the place of the record's own first-token target.
+
+    A client that left an unanswered call after `patience_seconds` has given up, and the call is then a hang.
+    """
     found, hung = Judgement(), False
     if record.outcome in COMPLETED:
         _judge_answer(found, record, started_at, figures)
@@ -93,7 +96,7 @@ def judge(
 
 
 def _judge_answer(found: Judgement, record: Record, started_at: float, figures: Figures) -> None:
-    _judge_attempt(found, record, started_at, True)
+    _judge_attempt(found, record, started_at, answered=True)
     if not record.is_generation:
         return
     found.is_answer, found.first_token, found.duration = True, figures.first_token, figures.duration
@@ -185,4 +188,4 @@ def _late(
         cause = Symptom.CACHE_FAULT
     elif took - (record.timing.proxy_wait_seconds or 0) <= target:
         cause = Symptom.HELD_BY_PROXY
-    return Sighting(started_at, name(record.id), name(record.model), cause or "", took, None, target)
+    return Sighting(started_at, name(record.id), name(record.model), cause or "", took, target_seconds=target)

@@ -44,9 +44,6 @@ class Watch:
         """Takes calls roughly in time order, by their starts or by their ends."""
         self.see((evidence_of(record, started_at, figures, self.target_seconds),))
 
-    def add_all(self, calls: Iterable[tuple[Record, float, Figures]]) -> None:
-        self.see([evidence_of(*call, self.target_seconds) for call in calls])
-
     def see(self, calls: Iterable[Evidence]) -> None:
         """A watch at a time. That is quicker than a call at a time, as its state stays in the processor's cache."""
         by_route: defaultdict[str, list[Evidence]] = defaultdict(list)
