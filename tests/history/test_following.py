@@ -1,12 +1,16 @@
 """The findings are the same whether a call is offered by the writer or read from the store."""
 
 import random
-from time import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from threading import Event
+from time import sleep, time
 
 import pytest
 
 from proxy.diagnose.findings import Watch
 from proxy.history import calls, following, storing
+from proxy.history.database import store_at
 from proxy.history.following import Follower, Offer
 from proxy.model import Outcome, Timing, Usage, run_steps
 from tests.support.harness import until
@@ -49,6 +53,40 @@ def test_any_mix_of_offers_gaps_and_backlogs_gives_the_findings_of_the_store(db,
             caught_up(db, follower)
     assert caught_up(db, follower).checkpoint() == caught_up(db).checkpoint()
     assert [found["kind"] for found in follower.findings(None, [])] == ["errors"]
+
+
+def test_readers_that_race_the_writer_take_each_call_once(source, db):
+    follower, is_written = caught_up(db), Event()
+
+    def read():
+        with closing(store_at(source).open_for_reading()) as own:
+            while not is_written.wait(0.001):
+                caught_up(own, follower)
+
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            for start in range(0, 300, 5):
+                follower.offer(stored(db, range(start, start + 5)))
+                for _ in follower.keep_up():
+                    sleep(0)
+        finally:
+            is_written.set()
+    assert [reader.exception() for reader in readers] == [None, None]
+    assert caught_up(db, follower).checkpoint() == caught_up(db).checkpoint()
+
+
+async def test_a_proxy_whose_history_was_deleted_follows_the_new_one(harness, tmp_path):
+    proxy = await harness.proxy(history=str(tmp_path / "history.db"))
+    history, follower = proxy.service.records.history, proxy.service._live_report.follower
+    await history.add_all(line(number, time(), outcome=Outcome.HTTP_ERROR, status=502) for number in range(30))
+    await until(lambda: follower.is_at(30))
+    assert follower.findings(None, [])
+    for file in tmp_path.glob("history.db*"):
+        file.unlink()
+    await history.add_all(line(number, time()) for number in range(3))
+    await until(lambda: follower.is_at(3))
+    assert "errors" not in [found["kind"] for found in follower.findings(None, [])]
 
 
 def test_a_backlog_of_offers_is_bounded_and_then_worked_off(db):
