@@ -1,8 +1,10 @@
 """The `tokenpulse` command. Exit 0: fine. 1: found what it looks for. 2: could not run."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -24,10 +26,12 @@ COMMANDS = {
 COULD_NOT_RUN = 2
 # What a shell reports for a program ended by Ctrl+C.
 INTERRUPTED = 130
+# One slip in a name of four letters passes, and two names that only share a few letters do not.
+MIN_FLAG_LIKENESS = 0.75
 
 
 class _CommandParser(argparse.ArgumentParser):
-    """Imports its flags only once its command is chosen."""
+    """Imports its flags only once its command is chosen, and refuses a stray argument with that command's usage."""
 
     def __init__(self, module: str, **options: Any) -> None:
         super().__init__(**options)
@@ -35,7 +39,16 @@ class _CommandParser(argparse.ArgumentParser):
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
         import_module(self._module).add_arguments(self)
-        return super().parse_known_args(*arguments, **options)
+        known, stray = super().parse_known_args(*arguments, **options)
+        if stray:
+            self.error(printable(f"unrecognized arguments: {' '.join(stray)}{self._suggestion(stray)}"))
+        return known, stray
+
+    def _suggestion(self, stray: list[str]) -> str:
+        names = re.findall(r"--([a-z][a-z-]*)", self.format_help())
+        typed = (argument.lstrip("-").partition("=")[0] for argument in stray if argument.startswith("-"))
+        close = (match for name in typed for match in get_close_matches(name, names, 1, MIN_FLAG_LIKENESS))
+        return next((f"; did you mean --{name}?" for name in close), "")
 
 
 class _ShowVersion(argparse.Action):

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from proxy.cli import main
 from proxy.simulator.scenes import SCENES
 from tests.support.programs import TOKENPULSE, eventually, records, tokenpulse
 
@@ -20,6 +21,26 @@ def test_a_port_in_use_is_one_line(command):
         port = str(taken.getsockname()[1])
         ended = subprocess.run([*TOKENPULSE, command, "--port", port], capture_output=True, text=True, timeout=60)
     assert (ended.returncode, ended.stderr.count("\n"), "another --port" in ended.stderr) == (2, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "ending"),
+    [
+        ("serve --upstrem x", "--upstrem x; did you mean --upstream?"),
+        ("serve --prot=1", "--prot=1; did you mean --port?"),
+        ("serve -port 1", "-port 1; did you mean --port?"),
+        ("report --sinse 7d calls.db", "--sinse calls.db; did you mean --since?"),
+        ("run --fail_on=cache -- true", "--fail_on=cache; did you mean --fail-on?"),
+        ("serve --verbose", "--verbose"),
+        ("view calls.db port", "port"),
+    ],
+)
+def test_a_stray_argument_gets_its_commands_usage_and_the_nearest_flag(capsys, typed, ending):
+    with pytest.raises(SystemExit, match="2"):
+        main(typed.split())
+    error = capsys.readouterr().err
+    assert error.startswith(f"usage: tokenpulse {typed.split()[0]} ")
+    assert error.endswith(f"unrecognized arguments: {ending}\n")
 
 
 def test_the_demo_measures_every_route_and_says_that_it_is_simulated(tmp_path):
