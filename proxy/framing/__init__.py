@@ -19,6 +19,10 @@ class Framer(Protocol):
     def mid_frame(self) -> bool:
         """Whether the bytes so far end inside a frame."""
 
+    @property
+    def held_bytes(self) -> int:
+        """How much it keeps of the frame that is unfinished."""
+
     def feed(self, chunk: bytes) -> list[Frame]:
         """The frames that this chunk completes."""
 

@@ -19,6 +19,10 @@ class CountsAtEnds:
     def __init__(self) -> None:
         self._head = self._tail = b""
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._head) + len(self._tail)
+
     def feed(self, chunk: bytes) -> list[Frame]:
         self._head += chunk[: END_BYTES - len(self._head)]
         self._tail = (self._tail + chunk[-END_BYTES:])[-END_BYTES:]

@@ -27,6 +27,10 @@ class EventStream:
     def mid_frame(self) -> bool:
         return bool(self._held or self._to_skip)
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._held)
+
     def feed(self, chunk: bytes) -> list[Frame]:
         if self._adrift:
             return self.close()

@@ -20,6 +20,10 @@ class JsonArray:
     def mid_frame(self) -> bool:
         return self._depth > 0
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._held)
+
     def feed(self, chunk: bytes) -> list[Frame]:
         frames: list[Frame] = []
         start = at = 0

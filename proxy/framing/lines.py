@@ -13,6 +13,10 @@ class Lines:
     def unfinished(self) -> bool:
         return bool(self._partial)
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._partial)
+
     def feed(self, chunk: bytes) -> list[bytes]:
         """Completed lines without their endings. One past the limit is cut short, but stays past the limit."""
         if self.after_cr and chunk:

@@ -13,6 +13,10 @@ class JsonLines:
     def mid_frame(self) -> bool:
         return self._lines.unfinished
 
+    @property
+    def held_bytes(self) -> int:
+        return self._lines.held_bytes
+
     def feed(self, chunk: bytes) -> list[Frame]:
         lines = self._lines.feed(chunk)
         return [(b"", line) if len(line) <= self._limit else LOST_FRAME for line in lines if line.strip()]

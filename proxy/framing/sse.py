@@ -28,6 +28,10 @@ class ServerSentEvents:
         self._size = 0
         self.mid_frame = False
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._data) + len(self._later_data) + self._lines.held_bytes
+
     def feed(self, chunk: bytes) -> list[Frame]:
         fits = not self.mid_frame and len(chunk) <= self._limit and _CR not in chunk
         if fits and (event := _ONE_EVENT.fullmatch(chunk)):

@@ -11,6 +11,10 @@ class WholeBody:
         self._limit = limit
         self._body = bytearray()
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._body)
+
     def feed(self, chunk: bytes) -> list[Frame]:
         if len(self._body) + len(chunk) > self._limit:
             raise Unreadable("an answer past the size limit")

@@ -20,7 +20,7 @@ from proxy.observe.billing import Billing, Order, billing_of
 from proxy.observe.reads import Read
 from proxy.observe.record import Admission, Transfer, add_request, answer_fields, record_of_transfer
 from proxy.observe.replica_header import replica_named
-from proxy.observe.request import Caller, read_caller, read_request
+from proxy.observe.request import Caller, NoRoom, TakeRoom, read_caller, read_request
 from proxy.observe.response import ResponseObserver
 from proxy.observe.span_facts import SpanFacts, operation_of
 from proxy.observe.yardsticks import Lateness, Yardsticks, never_late
@@ -69,12 +69,17 @@ class CallObserver:
         *,
         lost: bool = False,
         histories: OwnLists | None = None,
+        take_room: TakeRoom | None = None,
     ) -> Steps[None]:
         """`body` is None if it is not at hand. With `lost`, that is the upload's doing or ours, and so no error."""
         self._method = method
         try:
             self.caller = read_caller(headers)
-            request = yield from read_request(method, path, headers, body, histories)
+            try:
+                request = yield from read_request(method, path, headers, body, histories, take_room)
+            except NoRoom:
+                self.skip_request_body()
+                request, lost = (yield from read_request(method, path, headers, None)), True
         except Exception as error:
             self.note_fault(error)
             return
@@ -136,10 +141,15 @@ class CallObserver:
                 self.note_fault(error)
 
     def skip_answer(self) -> None:
-        """There is no time to read the rest of the answer."""
+        """There is no time, or no room, to read the rest of the answer."""
         if self._response and self._response.reading:
             self._response.stop_reading()
             self._shed = "reading"
+
+    @property
+    def held_bytes(self) -> int:
+        """Of an event that is unfinished, or of an unstreamed answer so far."""
+        return self._response.events.framer.held_bytes if self._response else 0
 
     @property
     def wants_chunks(self) -> bool:

@@ -1,7 +1,7 @@
 """What a request says of itself, read from its head and a side copy of its body."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import field
 from itertools import chain
@@ -35,6 +35,13 @@ CONTENT_LENGTH = re.compile(r"[0-9]+")
 TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 AWS_ATTEMPT = re.compile(r"attempt=([0-9]{1,4})\b")
 RETRY_COUNT = re.compile(r"[0-9]{1,4}")
+
+# Counts so many more bytes against a cap that calls share, or raises NoRoom.
+TakeRoom = Callable[[int], None]
+
+
+class NoRoom(Exception):
+    """Other calls hold the memory that this request needs to be decompressed."""
 
 
 def header_map(headers: Headers) -> dict[str, str]:
@@ -102,26 +109,40 @@ class Request:
 
 
 def read_request(
-    method: str, path: str, headers: dict[str, str], chunks: list[bytes] | None, histories: OwnLists | None = None
+    method: str,
+    path: str,
+    headers: dict[str, str],
+    chunks: list[bytes] | None,
+    histories: OwnLists | None = None,
+    take_room: TakeRoom | None = None,
 ) -> Steps[Request]:
     """`chunks` is None when the body is incomplete or past the limit.
 
     With `histories`, messages that were laid out before are left unparsed, and only the layout can read them.
+    `take_room` is asked for each piece that is decompressed, since a body can grow a thousandfold.
     """
     parsed = Parsed({})
     if chunks and not media_type(headers).startswith(NOT_JSON):
         with suppress(ValueError, Unreadable):
-            payload = yield from _decode(chunks, headers.get("content-encoding", ""))
+            payload = yield from _decode(chunks, headers.get("content-encoding", ""), take_room)
             parsed = yield from parse(payload, VITAL_FIELDS, histories)
     body = mapping(parsed.value)
     dialect, parameters = recognise(method, path, body)
     return Request(dialect, parameters, body if parsed.whole else {}, unreadable=dialect.generates and not body)
 
 
-def _decode(chunks: list[bytes], content_encoding: str) -> Steps[bytes]:
+def _decode(chunks: list[bytes], content_encoding: str, take_room: TakeRoom | None) -> Steps[bytes]:
     pieces: Iterable[bytes] = chunks
     if codings(content_encoding):
         pieces = chain.from_iterable(map(Decoder(content_encoding, MAX_REQUEST_BYTES).feed, chunks))
+        if take_room:
+            pieces = _within_room(pieces, take_room)
     elif len(chunks) <= CHUNKS_JOINED_AT_ONCE:
         return b"".join(chunks)
     return (yield from joined(pieces))
+
+
+def _within_room(pieces: Iterable[bytes], take_room: TakeRoom) -> Iterator[bytes]:
+    for piece in pieces:
+        take_room(len(piece))
+        yield piece

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from proxy.model import Headers, immutable
-from proxy.observe.request import MAX_REQUEST_BYTES, header_map, worth_copying
+from proxy.observe.request import MAX_REQUEST_BYTES, NoRoom, header_map, worth_copying
 from proxy.pipeline.shedding import Shedding
 
 
@@ -59,6 +59,14 @@ class RequestCopy:
         """None unless it is whole. Its room stays taken until `release`, for what is parsed from it."""
         chunks, self._chunks = self._chunks, []
         return chunks if self.state is Copying.WHOLE else None
+
+    def take_room(self, size: int) -> None:
+        """For what a whole body is decompressed to, which counts as more of it. Raises NoRoom."""
+        if not self._shedding.can_copy_request(size):
+            raise NoRoom
+        self.size += size
+        self._shedding.request_bytes += size
+        self._shedding.whole_request_bytes += size
 
     def release(self) -> None:
         self._shedding.request_bytes -= self.size

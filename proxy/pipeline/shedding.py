@@ -16,16 +16,21 @@ READ_AT_ONCE_BYTES = 256 * 1024
 # For all calls together. The first holds four requests of the largest size that is read.
 MAX_REQUEST_COPY_BYTES = 128 * 2**20
 MAX_UNREAD_ANSWER_BYTES = 64 * 2**20
+# Eight of the largest events or unstreamed answers that are read.
+MAX_UNFINISHED_FRAME_BYTES = 128 * 2**20
+# Nearly every event and answer is smaller. These are not counted, so a few large calls cannot blind all the others.
+SMALL_FRAME_BYTES = 64 * 1024
 
 
 class Shedding:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        # Copies of requests, from their first byte until their prompts have been compared.
+        # Copies of requests and what they decompress to, from their first byte until their prompts have been compared.
         self.request_bytes = 0
         # Those of them that are whole, and so wait for nothing but us.
         self.whole_request_bytes = 0
         self.unread_answer_bytes = 0
+        self.unfinished_frame_bytes = 0
 
     def can_compare(self, own_bytes: int) -> bool:
         others_bytes = self.whole_request_bytes - own_bytes
@@ -49,3 +54,6 @@ class Shedding:
 
     def can_copy_request(self, more_bytes: int) -> bool:
         return self.request_bytes + more_bytes <= MAX_REQUEST_COPY_BYTES
+
+    def can_hold_frame(self, more_bytes: int) -> bool:
+        return self.unfinished_frame_bytes + more_bytes <= MAX_UNFINISHED_FRAME_BYTES

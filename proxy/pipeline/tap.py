@@ -1,25 +1,19 @@
 """The side copy of one call: a queue between the relay and the call's observer.
 
 The relay only appends here, and nothing that it calls can raise. One job at a time then takes what has gathered to the
-observer, in the order request, head, chunks, end, and takes the record to the recorder.
-
-The cache diagnosis goes by the order in which calls were sent, answered and ended. So each of these three *stages*
-takes a place in the scheduler's queue as it happens, and a job goes no further than the stages whose turn has come.
+observer, in the order request, head, chunks, end, and takes the record to the recorder. turns.py says when that job
+runs, and request_work.py is its first part.
 
 A call to a replica has a follower, who chooses for the next call by this one's first token and usage. So its job goes
 first, and the long work of comparing its prompt becomes a second job, for which only the recorder waits.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Protocol
 
-from proxy.cache.digesting import Arrival
-from proxy.cache.fingerprints.scope import credential_of
-from proxy.dialects.reuse.history import MAX_LAYOUT_BYTES, histories_of
-from proxy.dialects.reuse.memo import Memo
 from proxy.errors import type_and_place
 from proxy.model import Call, Hanging, Headers, Steps, run_steps
 from proxy.observe.call import CallObserver, Observation
@@ -27,31 +21,12 @@ from proxy.observe.record import Admission, Transfer
 from proxy.observe.request import header_map
 from proxy.observe.yardsticks import Yardsticks
 from proxy.pipeline.answer_queue import AnswerQueue
-from proxy.pipeline.held import HeldTime
+from proxy.pipeline.frame_room import FrameRoom
 from proxy.pipeline.in_flight import Phase, RunningCall
-from proxy.pipeline.in_order import InOrder
-from proxy.pipeline.recorder import Recording
-from proxy.pipeline.request_copy import Copying, RequestCopy, RequestHead
-from proxy.pipeline.scheduler import Scheduler
-from proxy.pipeline.shedding import Shedding
-
-# A client often sends its next request the moment that a call ends, and that request goes first.
-RECORD_AFTER_SECONDS = 0.003
-# The stages. They are plain numbers because Python 3.11 is slow to look up a member of an enumeration.
-SENT, ANSWERED, ENDED = 1, 2, 3
-
-
-@dataclass(frozen=True, slots=True)
-class Shared:
-    """What all the taps of a process share."""
-
-    scheduler: Scheduler
-    shedding: Shedding
-    held: HeldTime
-    recorder: Recording
-    in_order: InOrder
-    on_end: Callable[["Tap"], None]
-    layouts: Memo = field(default_factory=partial(Memo, MAX_LAYOUT_BYTES))
+from proxy.pipeline.request_copy import RequestCopy, RequestHead
+from proxy.pipeline.request_work import RequestWork
+from proxy.pipeline.shared import Shared
+from proxy.pipeline.turns import ANSWERED, ENDED, SENT, Turns
 
 
 class Follower(Protocol):
@@ -72,6 +47,7 @@ class Tap:
         arrived: float,
         yardsticks: Yardsticks,
         scoped_by_credential: bool,
+        on_end: Callable[["Tap"], None],
     ) -> None:
         """`arrived` is the monotonic time of the request's head, from which all the call's times count."""
         held = shared.held
@@ -85,10 +61,13 @@ class Tap:
         # Set by a relay that knows better than the request does why a stream may lack usage.
         self.usage_hint: str | None = None
         self._shared = shared
+        self._on_end = on_end
         self._arrived = arrived
         self._held_before = held.seconds_until(arrived)
-        self._scoped_by_credential = scoped_by_credential
         self._observer = CallObserver(admission, yardsticks, lambda at: held.lateness(arrived + at))
+        self._turns = Turns(shared.scheduler)
+        self._request_work = RequestWork(self._observer, shared, scoped_by_credential)
+        self._frame_room = FrameRoom(self._observer, shared.shedding)
         # What waits for the observer. Each is None, or empty, once it has been handed over.
         self._request: RequestCopy | None = RequestCopy(head, shared.shedding)
         self._head: tuple[int, Headers] | None = None
@@ -97,13 +76,7 @@ class Tap:
         self._silence_check_due = False
         self._client_blocked_at: float | None = None
         self._client_wait = 0.0
-        self._has_job = False
-        # The last stage whose turn has come, and how many places it holds for turns to come.
-        self._due = SENT
-        self._places = 0
         self._answer_has_place = False
-        # While the prompt is compared in a job of its own, what the recorder must hear after it.
-        self._after_comparing: list[Callable[[], None]] | None = None
 
     # The relay's side.
 
@@ -114,9 +87,9 @@ class Tap:
     def request_sent(self) -> None:
         """The request is upstream, so looking at it no longer delays it."""
         request = self._request
-        if request and not self._has_job and self._shared.shedding.should_read_at_once(request.size):
+        if request and not self._turns.has_job and self._shared.shedding.should_read_at_once(request.size):
             self._request = None
-            run_steps(self._look_at_request(request))
+            run_steps(self._request_work.run(request, compares_apart=self.follower is not None))
         else:
             self._reach(SENT)
 
@@ -143,7 +116,7 @@ class Tap:
     def end(self, transfer: Transfer) -> None:
         held = self._shared.held.seconds_until(monotonic()) - self._held_before
         transfer.proxy_wait_seconds = max(0.0, min(held, transfer.duration_seconds))
-        self._shared.on_end(self)
+        self._on_end(self)
         self._shared.in_order.keep_place(self._observer.admission.id)
         self._transfer = transfer
         self._reach(ENDED)
@@ -156,7 +129,7 @@ class Tap:
         if not self._seems_silent():
             self.stalled = False
             return self.overdue
-        if self._answer or self._has_job:
+        if self._answer or self._turns.has_job:
             # Its latest tokens may be among the chunks that wait, so the job decides after reading them.
             self._silence_check_due = True
             self._wake()
@@ -172,9 +145,8 @@ class Tap:
 
     def describe(self) -> Steps[RunningCall]:
         """It reads the chunks that wait, as they may hold the latest tokens, so it must be run to its end."""
-        if self._answer and not self._has_job:
-            self._has_job, self._due = True, max(self._due, ANSWERED)
-            yield from self._work()
+        if self._answer and not self._turns.has_job:
+            yield from self._turns.advance_to(ANSWERED, self._work)
         observer, seconds, phase = self._observer, monotonic() - self._arrived, self._phase()
         sees_tokens = observer.awaits_first_token or (observer.answer_began and observer.wants_chunks)
         sees_silence = sees_tokens and phase != "uploading" and self._client_blocked_at is None and not self._answer
@@ -192,7 +164,7 @@ class Tap:
         )
 
     def _phase(self) -> Phase:
-        if self._request and not (self._has_job or self._places):
+        if self._request and not (self._turns.has_job or self._turns.places):
             return "uploading"
         return "waiting" if self._observer.awaits_first_token else "streaming"
 
@@ -205,94 +177,29 @@ class Tap:
         if self.follower or not self._shared.shedding.can_keep_order():
             self._wake()
         else:
-            self._places += 1
-            self._shared.scheduler.gather(self._take_turn(stage), RECORD_AFTER_SECONDS if stage == ENDED else 0.0)
-
-    def _take_turn(self, stage: int) -> Steps[None]:
-        """A job that is under way goes on to this stage by itself."""
-        self._places -= 1
-        self._due = max(self._due, stage)
-        if not self._has_job:
-            self._has_job = True
-            yield from self._work()
+            self._turns.take_place(stage, self._work)
 
     def _wake(self) -> None:
-        """Have all that waits looked at, without waiting for company."""
-        self._due = ENDED
-        if not self._has_job:
-            self._has_job = True
-            scheduler = self._shared.scheduler
-            is_awaited = self.follower and (self._transfer or not self._answer.batching)
-            if is_awaited and self._shared.shedding.can_go_first():
-                scheduler.add_first(self._work())
-            else:
-                scheduler.add(self._work())
+        is_awaited = bool(self.follower and (self._transfer or not self._answer.batching))
+        self._turns.hurry(self._work, first=is_awaited and self._shared.shedding.can_go_first())
 
     def _work(self) -> Steps[None]:
+        """The job. The one that records the call never gives up `has_job`, so none follows it."""
         if request := self._request:
             self._request = None
-            yield from self._look_at_request(request)
+            yield from self._request_work.run(request, compares_apart=self.follower is not None)
             del request
-        while self._due >= ANSWERED and (self._head or self._answer):
+        while self._turns.due >= ANSWERED and (self._head or self._answer):
             yield from self._look_at_answer()
         if self._answer.overflowed:
             self._observer.skip_answer()
-        if self._transfer and self._due == ENDED:
+            self._frame_room.give_back_spare()
+        if self._transfer and self._turns.due == ENDED:
             yield from self._record(self._transfer)
             return
         if self._silence_check_due:
             self._silence_check_due, self.stalled = False, self._seems_silent()
-        self._has_job = False
-
-    def _look_at_request(self, request: RequestCopy) -> Steps[None]:
-        observer, head = self._observer, request.head
-        headers, credential = header_map(head.headers), ""
-        try:
-            if self._scoped_by_credential:
-                credential = credential_of(headers, head.query.decode("latin-1"))
-            histories = histories_of(self._shared.layouts, observer.admission.route, credential)
-            if request.state is Copying.NO_ROOM:
-                observer.skip_request_body()
-            lost = request.state in (Copying.UNDER_WAY, Copying.NO_ROOM)
-            yield from observer.request(
-                head.method, head.path.decode("latin-1"), headers, request.take_body(), lost=lost, histories=histories
-            )
-        except Exception as error:
-            observer.note_fault(error)
-        comparing = self._compare_prompt(request, credential)
-        if not self.follower:
-            yield from comparing
-            return
-        self._after_comparing = []
-        # The first step takes the prompt from the observer, which may end before the next.
-        next(comparing, None)
-        if self._after_comparing is not None:
-            self._shared.scheduler.add(comparing)
-
-    def _compare_prompt(self, request: RequestCopy, credential: str) -> Steps[None]:
-        observer, shared = self._observer, self._shared
-        try:
-            if not (shared.shedding.can_compare(request.size) and shared.recorder.can_compare()):
-                observer.skip_prompt()
-            elif prompt := (yield from observer.prompt()):
-                call = observer.admission
-                model = observer.parameters.model
-                yield from shared.recorder.arrive(
-                    Arrival(call.id, call.route, model, credential, prompt, call.started_at)
-                )
-        except Exception as error:
-            observer.note_fault(error)
-        finally:
-            request.release()
-        waiting, self._after_comparing = self._after_comparing or [], None
-        for tell in waiting:
-            tell()
-
-    def _once_compared(self, tell: Callable[[], None]) -> None:
-        if self._after_comparing is None:
-            tell()
-        else:
-            self._after_comparing.append(tell)
+        self._turns.has_job = False
 
     def _look_at_answer(self) -> Steps[None]:
         observer, answer = self._observer, self._answer
@@ -305,12 +212,12 @@ class Tap:
         if not self._shared.shedding.can_read_answers():
             observer.skip_answer()
         reads, size = answer.take()
-        yield from observer.chunks(reads)
+        yield from self._frame_room.read(reads)
         answer.release(size)
         if not answer.batching and not observer.awaits_first_token:
             answer.batching = True
             if observer.answer_began:
-                self._once_compared(partial(self._shared.recorder.answer, self.id))
+                self._request_work.once_compared(partial(self._shared.recorder.answer, self.id))
         if self.follower and (at := observer.first_token_at) is not None:
             self.follower.answer_began(self._arrived + at, observer.answer_id)
         elif self.follower and observer.streams_unread:
@@ -328,8 +235,9 @@ class Tap:
             record = partial(self._hand_over, observation)
         except Exception as error:
             record = partial(self._lose, type_and_place(error))
+        self._frame_room.give_back_spare()
         yield
-        self._once_compared(partial(self._shared.in_order.run_in_turn, self.id, record))
+        self._request_work.once_compared(partial(self._shared.in_order.run_in_turn, self.id, record))
 
     def _hand_over(self, observation: Observation) -> None:
         try:

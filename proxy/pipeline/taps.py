@@ -15,8 +15,9 @@ from proxy.pipeline.in_order import InOrder
 from proxy.pipeline.recorder import Recording
 from proxy.pipeline.request_copy import RequestHead
 from proxy.pipeline.scheduler import Scheduler
+from proxy.pipeline.shared import Shared
 from proxy.pipeline.shedding import Shedding
-from proxy.pipeline.tap import Shared, Tap
+from proxy.pipeline.tap import Tap
 from proxy.settings.schema import RouteOptions
 from proxy.settings.targets import targets_of
 
@@ -53,7 +54,7 @@ class Pipeline:
         self._open: dict[Tap, None] = {}
         # By route, in the order in which they were found silent.
         self._silent: defaultdict[str, dict[Tap, None]] = defaultdict(dict)
-        self._shared = Shared(self.scheduler, self.shedding, self.held, recorder, InOrder(), self._closed)
+        self._shared = Shared(self.scheduler, self.shedding, self.held, recorder, InOrder())
         # None while a check is under way.
         self._next_check_at: float | None = 0.0
 
@@ -62,7 +63,7 @@ class Pipeline:
         yardsticks = Yardsticks(self._gap_edges, options.stall_seconds, options.first_token_stall_seconds)
         admission.targets, admission.upstream_header = partial(targets_of, options), options.upstream_header
         admission.traced = self.recorder.traces
-        tap = Tap(self._shared, admission, head, arrived, yardsticks, options.cache_scope == "credential")
+        tap = Tap(self._shared, admission, head, arrived, yardsticks, options.cache_scope == "credential", self._closed)
         self._open[tap] = None
         self.recorder.expect()
         return tap

@@ -2,7 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from proxy.observe.request import NoRoom, TakeRoom
 
 # For all of a process's calls together: sixteen bodies at the default limit, or 600 prompts of 100,000 tokens.
 MAX_HELD_BYTES = 256 * 2**20
@@ -13,6 +16,23 @@ class BodyRoom:
     """Room is taken as bytes arrive, so a client cannot claim it by declaring a length."""
 
     free_bytes: int = MAX_HELD_BYTES
+
+    @contextmanager
+    def lent(self) -> Iterator[TakeRoom]:
+        """For what a held body is decompressed to, until the block ends."""
+        taken = 0
+
+        def take(size: int) -> None:
+            nonlocal taken
+            if size > self.free_bytes:
+                raise NoRoom
+            self.free_bytes -= size
+            taken += size
+
+        try:
+            yield take
+        finally:
+            self.free_bytes += taken
 
 
 class HeldBody:

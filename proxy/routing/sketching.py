@@ -13,7 +13,7 @@ from proxy.dialects.layouts.surroundings import remove_attribution
 from proxy.dialects.parsing import ONE_STEP_BYTES
 from proxy.dialects.prompt import MAX_SEGMENTS, Kind, Segment, value_at
 from proxy.model import Headers, Steps
-from proxy.observe.request import Request, header_map, read_request
+from proxy.observe.request import Request, TakeRoom, header_map, read_request
 from proxy.routing.marking import Marker
 from proxy.routing.sketch import Sketch
 from proxy.routing.skimming import skim
@@ -49,13 +49,17 @@ class _Outline(NamedTuple):
     instructions: int = 0
 
 
-def sketch_of(method: str, path: bytes, headers: Headers, body: bytes, key: bytes) -> Steps[Sketch | None]:
+def sketch_of(
+    method: str, path: bytes, headers: Headers, body: bytes, key: bytes, take_room: TakeRoom | None = None
+) -> Steps[Sketch | None]:
     """None if the request has neither a prompt that can be read nor state that it names.
 
     A request with no body may name state in its path. Marks and states are equal only under the same `key`.
     """
     raw_path = path.partition(b"?")[0].decode("latin-1")
-    request = yield from read_request(method, raw_path, header_map(headers), [body] if body else None)
+    request = yield from read_request(
+        method, raw_path, header_map(headers), [body] if body else None, take_room=take_room
+    )
     plain_path = unquote(raw_path).rstrip("/")
     state_id = state_named(plain_path, request.body)
     marker = Marker(sha512(b"prompt" + key).digest())

@@ -1,12 +1,13 @@
 """One call on a route with replicas: its sketch, the choice, and its moves until a replica takes it."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 
 from proxy.framing.joining import joined
 from proxy.model import Outcome, Steps, UpstreamReason
 from proxy.observe.record import Transfer
-from proxy.observe.request import header_map, worth_copying
+from proxy.observe.request import NoRoom, TakeRoom, header_map, worth_copying
 from proxy.pipeline.request_copy import RequestHead
 from proxy.pipeline.scheduler import paced
 from proxy.pipeline.tap import Tap
@@ -109,13 +110,14 @@ class Dispatch:
             chunks = await upload.hold(limit, self._fleets.body_room)
         if chunks is not None:
             try:
-                self._sketch = await paced(_sketch(head, chunks, self._fleets.key))
+                with suppress(NoRoom), self._fleets.body_room.lent() as take_room:
+                    self._sketch = await paced(_sketch(head, chunks, self._fleets.key, take_room))
             except Exception as error:
                 self._replicas.note_fault(error)
         if self._sketch is None:
             self._without_sketch = "unread" if has_body else "least_loaded"
 
 
-def _sketch(head: RequestHead, chunks: list[bytes], key: bytes) -> Steps[Sketch | None]:
+def _sketch(head: RequestHead, chunks: list[bytes], key: bytes, take_room: TakeRoom) -> Steps[Sketch | None]:
     body = yield from joined(chunks)
-    return (yield from sketch_of(head.method, head.path, head.headers, body, key))
+    return (yield from sketch_of(head.method, head.path, head.headers, body, key, take_room))

@@ -1,6 +1,7 @@
 """The body that is held while a replica is chosen."""
 
 import asyncio
+import gzip
 import secrets
 import tracemalloc
 
@@ -80,6 +81,16 @@ async def test_a_chunked_body_that_outgrows_its_room_goes_on_as_it_arrives(harne
     writer.write(chunk(body[2000:]) + chunk(b""))
     await reader.readuntil(END_OF_ANSWER)
     assert (peer.received, (await proxy.call())["upstream_reason"]) == (body, "unread")
+
+
+@pytest.mark.parametrize(("free", "read"), [(10_000, False), (200_000, True)])
+async def test_what_a_body_decompresses_to_takes_room_while_it_is_read(harness, free, read):
+    proxy, body = await fleet(harness), gzip.compress(orjson.dumps(chat_request("word " * 20_000)))
+    room = proxy.app.relay.fleets.body_room
+    room.free_bytes = free
+    assert (await proxy.client.post(CHAT, content=body, headers={"content-encoding": "gzip"})).status_code == 200
+    was_read = (await proxy.call())["upstream_reason"] != "unread"
+    assert (arrived(proxy)[0].received, was_read, room.free_bytes) == (body, read, free)
 
 
 @pytest.mark.parametrize("body", [b'{"messages": [', b"\xff\xfe", b"[]"])
