@@ -80,7 +80,7 @@ class Events:
                         continue
                     self._read_as_one(reader, alike)
                     self._alike = None
-                frames = frames_in(piece)
+                frames, characters_before = frames_in(piece), reader.output_characters
                 outputs = yield from self._read_frames(reader, frames, at, waited)
                 goes_on = reader.pause is None and not reader.ended and not self.framer.mid_frame
                 if not (goes_on and outputs == [steady.output] and steady.take(at, waited, len(piece))):
@@ -90,16 +90,16 @@ class Events:
                         steady.follow(outputs, at, waited)
                     yield
                 elif len(frames) == 1 and self.timing.events + steady.uncounted >= self._pattern_due_at:
-                    self._take_pattern(reader, piece)
+                    self._take_pattern(reader, piece, reader.output_characters - characters_before)
         finally:
             if self._alike:
                 self._read_as_one(reader, self._alike)
             steady.count()
 
-    def _take_pattern(self, reader: Reader, piece: bytes) -> None:
+    def _take_pattern(self, reader: Reader, piece: bytes, characters: int) -> None:
         self._pattern_due_at += EVENTS_A_PATTERN
         if isinstance(self.framer, ServerSentEvents | JsonLines) and not reader.needs_each_piece(self._steady.output):
-            self._alike = Lookalikes.of(piece)
+            self._alike = Lookalikes.of(piece, characters)
 
     def _read_as_one(self, reader: Reader, alike: Lookalikes) -> None:
         if alike.texts:

@@ -6,6 +6,7 @@ that text alone, and the texts are then read as one event. So `{"content":"Hel"}
 """
 
 import re
+from contextlib import suppress
 from typing import Self
 
 import orjson
@@ -40,15 +41,16 @@ class Lookalikes:
         self._quoted = slice(len(self._rest_begins) - 1, -len(after))
 
     @classmethod
-    def of(cls, read: bytes) -> Self | None:
-        """`read` is one whole event. None unless it holds exactly one piece of output."""
+    def of(cls, read: bytes, characters: int) -> Self | None:
+        """`read` is one whole event, with this much output. None unless one piece of text is all of that output."""
         noises = [(noise, stand_in) for noise, stand_in in _NOISES if noise.search(read)]
         for noise, stand_in in noises:
             read = noise.sub(stand_in, read)
         match _TEXT.split(read):
             # Where the text is there twice, the reader may take the other.
             case [before, key, text, after] if read.count(text) == 1:
-                return cls(before + key, after, noises)
+                with suppress(orjson.JSONDecodeError):
+                    return cls(before + key, after, noises) if len(orjson.loads(text)) == characters else None
         return None
 
     def text_of(self, read: bytes) -> str | None:

@@ -104,6 +104,24 @@ def test_any_text_in_the_place_of_another_has_the_same_record_either_way(seed, f
     assert_agrees_under_troubles(monkeypatch, random, CHAT, orjson.dumps(chat_request()), EVENT_STREAM, chunks)
 
 
+@pytest.mark.parametrize(
+    ("path", "event"),
+    [
+        (
+            "/v1beta/models/gemini-2.5-pro:streamGenerateContent",
+            b'{"candidates":[{"content":{"parts":[{"functionCall":{"name":"note","args":{"text":"n%d"}}}]}}]}',
+        ),
+        ("/api/chat", b'{"message":{"tool_calls":[{"function":{"name":"note","arguments":{"content":"n%d"}}}]}}'),
+        (CHAT, b'{"choices":[{"delta":{"audio":{"transcript":"the same"}}}],"unknown":{"text":"n%d"}}'),
+    ],
+)
+def test_a_text_that_is_not_the_whole_output_has_the_same_record_either_way(path, event, monkeypatch):
+    is_lines = path == "/api/chat"
+    headers = {"content-type": "application/x-ndjson"} if is_lines else EVENT_STREAM
+    chunks = [(b"%b\n" if is_lines else b"data: %b\n\n") % (event % number) for number in range(60)]
+    assert_agrees_under_troubles(monkeypatch, Random(1), path, orjson.dumps(chat_request()), headers, chunks)
+
+
 def test_few_events_of_an_even_stream_are_parsed(monkeypatch):
     parsed = []
     monkeypatch.setattr(events, "parse_small", lambda payload: parsed.append(1) or orjson.loads(payload))

@@ -82,8 +82,10 @@ def check(data: bytes) -> None:
     calls = [call(bodies[0], [wire], STARTED_AT, None), call(bodies[1], cut(wire, random), later, interruption)]
     with patch.object(CallObserver, "note_fault", _raise), patch.object(Hints, "once_for_all", _check_hint):
         records = record_finished(calls, Diagnoser(b"key", Rules(), Memory(2**24, started_at=0)), _pricer())
+        # Before the verdict, which may put right a count that the upstream doubled.
+        in_pieces = observe_finished(calls[1]).call
         uncut = observe_finished(call(bodies[1], [wire], later, interruption)).call
-    require(_facts(records[1]) == _facts(uncut), "outcome and usage are the same however the bytes are cut")
+    require(_facts(in_pieces) == _facts(uncut), "outcome and usage are the same however the bytes are cut")
     _check_records(records, random)
 
 
