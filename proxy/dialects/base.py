@@ -14,7 +14,7 @@ from proxy.framing import JSON_LINES_TYPES, SSE_TYPE, Framer
 from proxy.framing.ndjson import JsonLines
 from proxy.framing.sse import ServerSentEvents
 from proxy.framing.whole import WholeBody
-from proxy.model import Cause, Outcome, Output, ServerTiming, Steps, Usage
+from proxy.model import Cause, Outcome, Output, ServerTiming, Steps, Usage, immutable
 
 # Zero for no text.
 TextChecksum = int
@@ -25,7 +25,7 @@ def add_to_checksum(checksum: TextChecksum, piece: str) -> TextChecksum:
     return crc32(piece.encode("utf-8", "surrogatepass"), checksum)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Parameters:
     """What a request asks for, without its prompt."""
 
@@ -45,7 +45,7 @@ class ProviderDiagnosis:
     missed_tokens: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CacheClues:
     """What an answer says of its prompt and its counts, besides the counts themselves."""
 

@@ -19,6 +19,8 @@ TIER_SYNONYMS = {
 # These leave the choice to the provider, and so name no tier.
 NO_TIER = ("auto", "unspecified", "service_tier_unspecified", "traffic_type_unspecified")
 
+SERVICE_FIELDS = ("service_tier", "serviceTier", "speed", "performanceConfig", "inference_geo")
+
 
 class SpecialService(NamedTuple):
     """Which of the options that have a price of their own a request asks for."""
@@ -26,6 +28,9 @@ class SpecialService(NamedTuple):
     tier: bool = False
     speed: bool = False
     region: bool = False
+
+
+NO_SPECIAL_SERVICE = SpecialService()
 
 
 @dataclass(slots=True)
@@ -70,6 +75,8 @@ def tier_named(value: object) -> str | None:
 
 def special_service_in(body: Json) -> SpecialService:
     """Of a request in any API."""
+    if body.keys().isdisjoint(SERVICE_FIELDS):
+        return NO_SPECIAL_SERVICE
     tier = body.get("service_tier") or body.get("serviceTier")
     speed = body.get("speed") or mapping(body.get("performanceConfig")).get("latency")
     return SpecialService(

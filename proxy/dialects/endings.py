@@ -37,6 +37,11 @@ ANSWER_FIELDS = ("choices", "candidates", "content", "output", "delta", "usage",
 MESSAGE_FIELDS = ("message", "msg", "Message")
 SUCCESS_CODES = ("", "0", "200", "ok", "success")
 FIRST_ERROR_STATUS = 400
+ERROR_KINDS = ("error", "Error", "Exception")
+# `_has_error_field` finds nothing without one of these, and nearly every event has none.
+TELLING_FIELDS = frozenset(
+    {"error", "success", "__type", "Output", "base_resp", "detail", *ERROR_FIELDS, *MESSAGE_FIELDS}
+)
 
 
 def outcome_of(reason: str) -> Outcome | None:
@@ -52,11 +57,17 @@ def holds_error(holder: Json) -> bool:
 
 
 def is_error_event(data: Json) -> bool:
+    # vLLM gives its errors as objects.
+    if text(data.get("object")).endswith(ERROR_KINDS) or text(data.get("type")).endswith(ERROR_KINDS):
+        return True
+    return not TELLING_FIELDS.isdisjoint(data) and _has_error_field(data)
+
+
+def _has_error_field(data: Json) -> bool:
     if holds_error(data) or data.get("success") is False or any(_is_set(data.get(field)) for field in ERROR_FIELDS):
         return True
-    # vLLM gives its errors as objects, and AWS names an exception in `__type`.
-    kinds = (data.get("object"), data.get("type"), data.get("__type"), mapping(data.get("Output")).get("__type"))
-    if any(text(kind).endswith(("error", "Error", "Exception")) for kind in kinds):
+    # AWS names an exception in `__type`.
+    if any(text(holder.get("__type")).endswith(ERROR_KINDS) for holder in (data, mapping(data.get("Output")))):
         return True
     # MiniMax puts this in every answer, with a code of zero for success.
     if _is_set(mapping(data.get("base_resp")).get("status_code")):

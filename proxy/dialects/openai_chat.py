@@ -56,7 +56,7 @@ def server_timing(data: Json, usage: Json) -> ServerTiming | None:
 def counts_hosted_tools(usage: Json) -> bool:
     """As gateways to Claude, xAI and Perplexity report them."""
     uses = (*mapping(usage.get("server_tool_use")).values(), *map(usage.get, HOSTED_TOOL_COUNTS))
-    return any(map(count, uses))
+    return any(map(count, filter(None, uses)))
 
 
 class ChatReader(Reader):
@@ -87,8 +87,10 @@ class ChatReader(Reader):
         if self.served_model is None:
             self.note_model(data.get("model"))
             self.charges.note_tier(data.get("service_tier"))
-        if data.get("usage") or not RARE_FIELDS.isdisjoint(data):
+        if not RARE_FIELDS.isdisjoint(data):
             self._read_rare_fields(data)
+        elif usage := data.get("usage"):
+            self._read_summary(data, mapping(usage))
         return output
 
     def _read_rest_of_choice(self, choice: Json) -> None:
@@ -102,10 +104,7 @@ class ChatReader(Reader):
     def _read_rare_fields(self, data: Json) -> None:
         groq = mapping(data.get("x_groq"))
         self.failed |= holds_error(data) or holds_error(groq)
-        usage = mapping(data.get("usage") or groq.get("usage"))
-        self._read_usage(usage)
-        self.charges.note_tier(data.get("service_tier") or usage.get("service_tier"))
-        self.server = server_timing(data, usage) or self.server
+        self._read_summary(data, mapping(data.get("usage") or groq.get("usage")))
         # llama.cpp gives these even when usage was not asked for.
         timings = mapping(data.get("timings"))
         cached, fresh = count(timings.get("cache_n")), count(timings.get("prompt_n"))
@@ -113,6 +112,11 @@ class ChatReader(Reader):
             self._from_timings = {"input_tokens": cached + fresh, "cache_read_tokens": cached}
         if (predicted := count(timings.get("predicted_n"))) is not None:
             self._from_timings["output_tokens"] = predicted
+
+    def _read_summary(self, data: Json, usage: Json) -> None:
+        self._read_usage(usage)
+        self.charges.note_tier(data.get("service_tier") or usage.get("service_tier"))
+        self.server = server_timing(data, usage) or self.server
 
     def done(self) -> None:
         self.ended = True
@@ -134,9 +138,9 @@ class ChatReader(Reader):
         return Usage(**counts)
 
     def _other_output(self, delta: Json) -> Output:
-        # Plain reasoning is as common as text, so it is spared the search below.
+        # Plain reasoning is as common as text, and most streams open with a bare role. Both are spared the search.
         reasoning = text(delta.get("reasoning_content") or delta.get("reasoning"))
-        if reasoning and not any(map(delta.get, RARE_DELTA_FIELDS)):
+        if (reasoning or not delta.get("thinking_blocks")) and not any(map(delta.get, RARE_DELTA_FIELDS)):
             return self.note_reasoning(reasoning)
         # Mistral sends content as a list of parts.
         parts = leading(delta.get("content"))
@@ -170,8 +174,9 @@ class ChatReader(Reader):
 
     def _read_usage(self, usage: Json) -> None:
         prompt = mapping(usage.get("prompt_tokens_details"))
+        completion = mapping(usage.get("completion_tokens_details"))
         self.ran_hosted_tools |= counts_hosted_tools(usage)
-        self._read_media(prompt, mapping(usage.get("completion_tokens_details")))
+        self._read_media(prompt, completion)
         self.note_totals(
             input_tokens=count(usage.get("prompt_tokens")),
             cache_read_tokens=count(
@@ -182,9 +187,7 @@ class ChatReader(Reader):
             ),
             cache_write_tokens=count(prompt.get("cache_write_tokens"), usage.get("cache_creation_input_tokens")),
             output_tokens=count(usage.get("completion_tokens")),
-            reasoning_tokens=count(
-                mapping(usage.get("completion_tokens_details")).get("reasoning_tokens"), usage.get("reasoning_tokens")
-            ),
+            reasoning_tokens=count(completion.get("reasoning_tokens"), usage.get("reasoning_tokens")),
             total=count(usage.get("total_tokens")),
         )
 

@@ -4,6 +4,7 @@ Only a tag that opens the answer counts: further on, it is something that the an
 over any number of events. No text is kept, apart from what may be the start of a tag.
 """
 
+import re
 from enum import Enum, auto
 
 CLOSING_TAGS = {
@@ -16,6 +17,8 @@ CLOSING_TAGS = {
     "◁think▷": "◁/think▷",
     "<|START_THINKING|>": "<|END_THINKING|>",
 }
+_OPENINGS = re.compile("|".join(map(re.escape, CLOSING_TAGS)))
+_STARTS_OF_OPENINGS = frozenset(opening[:end] for opening in CLOSING_TAGS for end in range(len(opening)))
 # Once the answer has begun, only a piece that holds this needs a look.
 TAG_ENDING = "think>"
 
@@ -59,11 +62,10 @@ class ThinkTags:
 
     def _past_opening_tag(self, piece: str) -> str:
         start, self._held = (self._held + piece).lstrip(), ""
-        for opening, closing in CLOSING_TAGS.items():
-            if start.startswith(opening):
-                self.found, self._place, self._closing_tag = True, _Place.INSIDE, closing
-                return start.removeprefix(opening)
-        if any(opening.startswith(start) for opening in CLOSING_TAGS):
+        if opening := _OPENINGS.match(start):
+            self.found, self._place, self._closing_tag = True, _Place.INSIDE, CLOSING_TAGS[opening[0]]
+            return start[opening.end() :]
+        if start in _STARTS_OF_OPENINGS:
             self._held = start
         else:
             self._place, self._mentioned = _Place.ANSWER, TAG_ENDING in start

@@ -24,9 +24,8 @@ def setting_headers(headers: dict[str, str]) -> dict[str, str]:
 
 def add_surroundings(prompt: Prompt, api: str, host: str, headers: dict[str, str]) -> None:
     prompt.api, prompt.host = api, host
-    for name in HEADERS_READ_BY.get(host, SETTING_HEADERS):
-        given = headers.get(name, "")
-        if value := beta_set([given]) if name == BETA_HEADER else given:
+    for name in filter(headers.get, HEADERS_READ_BY.get(host, SETTING_HEADERS)):
+        if value := beta_set([headers[name]]) if name == BETA_HEADER else headers[name]:
             prompt.possible_settings[name] = value
     if host == ANTHROPIC_HOST:
         remove_attribution(prompt)

@@ -1,10 +1,12 @@
 """From a stream's bursts to a verdict. Where a model could have made the same pattern, nobody is blamed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from math import sqrt
+from typing import Literal
 
 from proxy.framing.decompress import codings
-from proxy.model import Buffering, Pattern, Usage
+from proxy.model import Buffering, Pattern, Usage, immutable
 from proxy.observe.buffering.bursts import SILENCE_SECONDS, Spell, Totals
 from proxy.observe.buffering.fixes import Clue, Fix, fix_for_answer
 
@@ -56,9 +58,10 @@ MIN_ANSWERING_SECONDS = 1
 LONG_ANSWER_EVENTS_AFTER_REASONING = 2 * LONG_ANSWER_EVENTS
 
 TOO_FEW_EVENTS = "too few events to judge"
+Unblamed = Literal["unknown", "streamed"]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Answer:
     """What is known of a streamed answer besides when it arrived."""
 
@@ -87,8 +90,12 @@ def answered_in_one_piece(seconds: float, headers: dict[str, str]) -> Buffering:
     return _buffered(evidence, "whole_response", seconds, fix)
 
 
-def _evidence(events: int, bursts: int, largest: Spell | None) -> Buffering:
+def _evidence(
+    events: int, bursts: int, largest: Spell | None, verdict: Unblamed = "unknown", reason: str | None = None
+) -> Buffering:
     return Buffering(
+        verdict=verdict,
+        reason=reason,
         events=events,
         bursts=bursts,
         largest_burst_share=round(largest.events / events, 3) if largest else None,
@@ -99,13 +106,13 @@ def _evidence(events: int, bursts: int, largest: Spell | None) -> Buffering:
 def judge(totals: Totals, answer: Answer) -> Buffering:
     # A short, even answer after a long wait or a stall is brief beside that silence too. So unless a hop is blamed,
     # only events that came faster than a model writes are reported as bursts.
-    evidence = _evidence(totals.events, totals.sudden_bursts, totals.largest_sudden)
+    unblamed = partial(_evidence, totals.events, totals.sudden_bursts, totals.largest_sudden)
     if totals.tainted_events > MAX_TAINTED_SHARE * totals.events:
-        return replace(evidence, reason="a slow client or the proxy's own lag held events back")
+        return unblamed(reason="a slow client or the proxy's own lag held events back")
     compressed = bool(codings(answer.headers.get("content-encoding", "")))
     if totals.first and _all_at_the_end(totals):
         if doubt := _doubt_of_whole(totals, answer):
-            return replace(evidence, reason=doubt)
+            return unblamed(reason=doubt)
         evidence = _evidence(totals.events, totals.bursts or 1, totals.largest or totals.first)
         evidence = replace(evidence, silence_before_burst_seconds=round(totals.first.silence, 3))
         clue = _clue(totals)
@@ -113,13 +120,13 @@ def judge(totals: Totals, answer: Answer) -> Buffering:
         fix = fix_for_answer(pattern, answer.headers, clue, answer.server_sent_events, answer.upstream_host)
         return _buffered(evidence, pattern, totals.first.silence, fix)
     if totals.telling_events < MIN_EVENTS:
-        return replace(evidence, reason=TOO_FEW_EVENTS)
+        return unblamed(reason=TOO_FEW_EVENTS)
     if totals.bursts < MIN_BURSTS or totals.burst_events < MIN_BURST_SHARE * totals.telling_events:
-        return replace(evidence, verdict="streamed")
+        return unblamed(verdict="streamed")
     # The last burst ends with the stream, so it is never cut.
     cut = totals.cut_bursts >= MIN_CUT_SHARE * (totals.bursts - 1) and totals.cut_bursts > 0
     if doubt := _doubt_of_bursts(totals, cut):
-        return replace(evidence, reason=doubt)
+        return unblamed(reason=doubt)
     pattern = "compressed" if compressed else "fixed_size" if cut else "periodic"
     fix = fix_for_answer(pattern, answer.headers, None, answer.server_sent_events, answer.upstream_host)
     return _buffered(_evidence(totals.events, totals.bursts, totals.largest), pattern, _typical_delay(totals), fix)
