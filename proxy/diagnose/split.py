@@ -34,6 +34,7 @@ TOO_ALIKE = "Prompt sizes vary too little, against the noise, to tell waiting fr
 NO_FIRST_TOKEN = "Without a true first-token time, the calls' sizes vary too little to separate the parts."
 NO_CACHED_COUNT = "The upstream does not say how much of a prompt was cached, so waiting cannot be told from prefill."
 WHOLE_PROMPTS = "Fitted to whole prompts, as the upstream does not say how much of them was cached."
+ROUGH_DECODE = "Decode is a rough fit, so the time before it may be anything up to {most_seconds:.2f} s."
 INTERRUPTED = "Most streams froze or were held up, so the time that the model spent writing is unknown."
 
 
@@ -160,6 +161,8 @@ def _from_durations(figures: Columns) -> Steps[Split]:
     found = Split(decode=decode, before_decode=before_decode, method="fit", note=TOO_ALIKE)
     if (reasoning_tokens := median(figures.known("reasoning_tokens"))) is not None:
         found.reasoning = min(decode, max(0.0, per_output.value) * reasoning_tokens)
+    if before_decode < (doubt := MARGIN_ERRORS * per_output.error * typical_output):
+        found.note = ROUGH_DECODE.format(most_seconds=before_decode + doubt)
     # What is left after decode inherits all of decode's error, and is allowed twice the usual share of it.
     decode_is_sure = _separates(per_output, typical_output, 2 * before_decode)
     if not (decode_is_sure and _vary(inputs) and _separates(per_input, typical_input, total)):

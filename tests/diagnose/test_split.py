@@ -1,3 +1,4 @@
+import re
 from random import Random
 
 import pytest
@@ -74,3 +75,15 @@ def test_streaming_shortens_the_wait_and_not_the_call():
     stream = group_of(records(DECODE_BOUND, stream=False))["advice"][0]
     assert (stream["kind"], stream["seconds_saved"]) == ("stream", None)
     assert stream["wait_seconds_saved"] == pytest.approx(4.8, rel=0.25)
+
+
+def test_a_time_before_decode_that_is_lost_in_the_noise_is_not_passed_off_as_nothing():
+    random = Random(3)
+    outputs = [random.randrange(100, 200) for _ in range(40)]
+    timings = [{"duration_seconds": 0.05 + 0.02 * output + random.gauss(0, 0.25)} for output in outputs]
+    usages = [{"input_tokens": 2000, "output_tokens": output} for output in outputs]
+    calls = [plain(n, streamed=False, timing=timings[n], usage=usages[n]) for n in range(40)]
+
+    most_seconds = re.search(r"anything up to ([\d.]+) s", str(group_of(calls)))
+
+    assert 0.05 < float(most_seconds[1]) < 1
