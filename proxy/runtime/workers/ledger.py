@@ -15,7 +15,8 @@ _SIZE = 2 * _COUNTER_BYTES
 
 def new_ledger_file() -> int:
     """A descriptor for both processes to map. On Linux it needs no writable folder, which a container may lack."""
-    if sys.platform == "linux":
+    # A Python that was built against an old C library lacks the function, even on Linux.
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("tokenpulse-ledger")
     else:
         with tempfile.TemporaryFile() as file:
