@@ -56,14 +56,24 @@ class Diagnoser:
 
     def arrive(self, arrival: Arrival) -> Steps[None]:
         """For a prompt in this process. A worker digests its own, and its supervisor begins at `take_in`."""
-        if digested := (yield from self._digester.digest(arrival)):
-            digest, text = digested
-            yield from self.take_in(digest, PromptAtHand(text))
+        # Digesting takes its turn too, or a later prompt that repeats this one would be quicker and overtake it.
+        if filed := (yield from self._filing.run(self._digest_and_file(arrival))):
+            yield from self._compare(arrival.call_id, *filed)
 
     def take_in(self, digest: Digest, prompt: NewPrompt) -> Steps[None]:
         """Files the prompt and compares it. By the first question about its text it is filed, and may be answered."""
-        call_id = digest.facts.call_id
         open_call, candidates = yield from self._filing.run(self._file(digest, prompt))
+        yield from self._compare(digest.facts.call_id, prompt, open_call, candidates)
+
+    def _digest_and_file(self, arrival: Arrival) -> Steps[tuple[NewPrompt, OpenCall, Candidates] | None]:
+        if not (digested := (yield from self._digester.digest(arrival))):
+            return None
+        digest, text = digested
+        prompt = PromptAtHand(text)
+        open_call, candidates = yield from self._file(digest, prompt)
+        return prompt, open_call, candidates
+
+    def _compare(self, call_id: str, prompt: NewPrompt, open_call: OpenCall, candidates: Candidates) -> Steps[None]:
         try:
             yield from compare(prompt, candidates)
         except BaseException:

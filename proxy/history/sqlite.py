@@ -43,7 +43,7 @@ class Sqlite(Database):
         with _translated():
             self._connection = sqlite3.connect(
                 address,
-                LOCK_PATIENCE_SECONDS,
+                timeout=LOCK_PATIENCE_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
                 cached_statements=CACHED_STATEMENTS,

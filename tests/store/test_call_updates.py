@@ -51,9 +51,9 @@ def test_calls_of_a_replica_that_died_are_bounded_in_space_and_age():
         peers.take(Message("a", number, calls[-1]), START)
     assert 1 <= sum(not call.seen.failed for call in calls) <= 10
     key = calls[-1].seen.index_keys[0]
-    assert diagnoser.memory.waiting.get(key) is calls[-1].seen
+    assert diagnoser.memory.waiting.get_all([key]) == [calls[-1].seen]
     peers.expire(START + OPEN_SECONDS + 1)
-    assert diagnoser.memory.waiting.get(key) is None
+    assert diagnoser.memory.waiting.get_all([key]) == []
 
 
 def test_a_full_outbox_refuses_entries():

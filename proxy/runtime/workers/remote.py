@@ -6,6 +6,7 @@ counted. Calls never wait for it.
 
 import os
 
+from proxy.cache.comparing.one_at_a_time import OneAtATime
 from proxy.cache.digesting import Arrival, Digester
 from proxy.export.metrics import Live
 from proxy.export.spans.variables import asks_for_spans
@@ -34,6 +35,7 @@ class RemoteRecorder:
         self._ledger = ledger
         # The calls whose fingerprints the supervisor holds, and must be told to forget if their records are lost.
         self._compared: set[str] = set()
+        self._sending = OneAtATime()
         self._hinted: set[tuple[str, str]] = set()
         self._lags: list[float] = []
         self._lost = 0
@@ -46,6 +48,10 @@ class RemoteRecorder:
         return len(self.prompts) < MAX_UNCOMPARED_PROMPTS and self.prompts.characters < MAX_UNCOMPARED_CHARACTERS
 
     def arrive(self, arrival: Arrival) -> Steps[None]:
+        """In order, or a later prompt that repeats this one would be quicker and overtake it."""
+        return self._sending.run(self._digest_and_send(arrival))
+
+    def _digest_and_send(self, arrival: Arrival) -> Steps[None]:
         if digested := (yield from self.digester.digest(arrival)):
             self.prompts.send(*digested)
             self._compared.add(arrival.call_id)

@@ -157,6 +157,8 @@ class Supervisor(Service):
                     continue
             except OSError as error:
                 log.error("cannot start a worker (%s)", error.strerror)
+            except Exception as error:
+                log.error("starting a worker failed with %s", type_and_place(error))
             self._failed_to_start = True
             await asyncio.sleep(RESTART_PAUSE_SECONDS)
 
