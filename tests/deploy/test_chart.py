@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from proxy.history.writer import MAX_WAITING_BYTES
-from proxy.pipeline.shedding import MAX_REQUEST_COPY_BYTES, MAX_UNREAD_ANSWER_BYTES
+from proxy.pipeline.shedding import MAX_REQUEST_COPY_BYTES, MAX_UNFINISHED_FRAME_BYTES, MAX_UNREAD_ANSWER_BYTES
 from proxy.relay.held_body import MAX_HELD_BYTES
 from proxy.settings.schema import Settings
 from tests.deploy.charts import (
@@ -144,7 +144,8 @@ def test_the_memory_limit_leaves_room_for_full_backlogs(defaults):
         return int(quantity[:-2]) * {"Mi": 2**20, "Gi": 2**30}[quantity[-2:]]
 
     resources = container_of(defaults)["resources"]
-    backlogs = MAX_REQUEST_COPY_BYTES + MAX_UNREAD_ANSWER_BYTES + MAX_HELD_BYTES + MAX_WAITING_BYTES
+    unread = MAX_REQUEST_COPY_BYTES + MAX_UNREAD_ANSWER_BYTES + MAX_UNFINISHED_FRAME_BYTES
+    backlogs = unread + MAX_HELD_BYTES + MAX_WAITING_BYTES
     assert size(resources["requests"]["memory"]) + backlogs < size(resources["limits"]["memory"])
 
 
