@@ -94,6 +94,7 @@ VIOLATIONS = [
     (UNRECORDED | worker_killed(records_lost=2), "1 missing, 2 counted"),
     (NEVER_READ | worker_killed(records_lost=2), "2 counted"),
     (UNRECORDED | blow("kill_proxy", at=13.5, calls_before=401), "1 missing, 0 counted"),
+    (UNRECORDED | blow("kill_proxy", at=13.5), "1 from call-0 to call-0, up to 3.5 s before kill_proxy at call 801"),
     (UNSTORED | blow("lock_sqlite"), "history of proxy 0: 1 missing, 0 counted"),
     (UNSTORED | blow("kill_proxy", at=14.5), "history of proxy 0: 1 missing, 0 counted"),
     (blow("lock_sqlite") | counted(history_records_lost=1), "0 missing, 1 counted"),

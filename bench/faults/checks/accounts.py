@@ -4,6 +4,7 @@ The counts must be exact but for what nobody outside can know: whether a killed 
 nothing came, what was lost with the counters themselves, and whether a commit that was never confirmed took effect.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -12,8 +13,6 @@ from bench.faults.evidence import Blow, Run
 from bench.faults.script import Result
 from proxy.history.storing import CALLS_A_BATCH
 
-_EXAMPLES = 3
-
 
 @dataclass
 class Account:
@@ -21,7 +20,7 @@ class Account:
 
     subject: str
     counted: int
-    must_be_counted: list[str] = field(default_factory=list)
+    must_be_counted: list[Result] = field(default_factory=list)
     # In flight when a worker was killed, with no sign that it had read them.
     perhaps_unread: int = 0
     # Lost with the counters. For each, how long before the kill it had ended, or 0 if it was in flight.
@@ -45,7 +44,7 @@ def problems(run: Run) -> Iterator[str]:
     for account in accounts(run):
         least = len(account.must_be_counted)
         if not least <= account.counted <= least + account.doubt:
-            yield f"the count is wrong for {account} {account.must_be_counted[:_EXAMPLES]}"
+            yield f"the count is wrong for {account}{_whereabouts(run, account.must_be_counted)}"
     yield from (f"{name}: {times} times in the history" for name, times in run.stored.items() if times > 1)
     if run.torn_lines > (kills := sum(blow.kind in ENDS_THE_RECORDER for blow in run.blows)):
         yield f"{run.torn_lines} lines of the logs are not JSON, after {kills} kills"
@@ -57,6 +56,21 @@ def accounts(run: Run) -> Iterator[Account]:
         yield _of_log(run, proxy, due_a_record)
         if run.variant.history != "memory":
             yield _of_history(run, proxy, due_a_record)
+
+
+def _whereabouts(run: Run, missing: list[Result]) -> str:
+    """The missing calls by the kill that their proxy met next, which tells a wrong count from a long backlog."""
+    kills = [blow for blow in run.blows if blow.kind in ("kill_worker", *ENDS_THE_RECORDER)]
+    groups: defaultdict[Blow | None, list[Result]] = defaultdict(list)
+    for result in missing:
+        later = (kill for kill in kills if kill.target == result.proxy and kill.ended >= result.began)
+        groups[next(later, None)].append(result)
+    text = ""
+    for kill, results in groups.items():
+        text += f"; {len(results)} from {results[0].name} to {results[-1].name}"
+        if kill:
+            text += f", up to {kill.began - results[0].began:.1f} s before {kill.kind} at call {kill.calls_before}"
+    return text
 
 
 def _of_log(run: Run, proxy: int, results: list[Result]) -> Account:
@@ -73,7 +87,7 @@ def _of_log(run: Run, proxy: int, results: list[Result]) -> Account:
             account.perhaps_unread += 1
             account.doubt += 1
         else:
-            account.must_be_counted.append(result.name)
+            account.must_be_counted.append(result)
     return account
 
 
@@ -88,7 +102,7 @@ def _of_history(run: Run, proxy: int, results: list[Result]) -> Account:
             account.lose_with_counters(result, blow)
             account.doubt += _met_an_outage(run, result)
         else:
-            account.must_be_counted.append(result.name)
+            account.must_be_counted.append(result)
     return account
 
 
