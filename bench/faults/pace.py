@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from statistics import median_high
 from time import monotonic
 
 # For each proxy. Its log waits a tenth of a second between writes, and it sheds comparisons from 500 waiting calls.
@@ -16,8 +17,8 @@ MOST_CALLS_AHEAD = 300
 # Calls then go on slowly, so a proxy that is paused or has stopped logging still gets some.
 _LONGEST_WAIT_SECONDS = 1
 _POLL_SECONDS = 0.01
-# A few records, since the very last may be that of a slow call.
-_TAIL_BYTES = 16 * 1024
+# Some twenty records.
+_TAIL_BYTES = 64 * 1024
 _NUMBER = re.compile(rb'"session":"call-(\d+)"')
 
 
@@ -26,12 +27,12 @@ class Pace:
         """At most `rate` calls a second. With no `logs`, it lets the proxies be overloaded."""
         self._rate, self._logs = rate, logs
         self._next_start = 0.0
-        self._newest_logged = [0] * len(logs)
+        self._logged_up_to = [0] * len(logs)
         self._looking = asyncio.Lock()
 
     async def wait(self, calls_so_far: int, out_of_service: Collection[int]) -> None:
         for proxy in out_of_service if self._logs else ():
-            self._newest_logged[proxy] = calls_so_far
+            self._logged_up_to[proxy] = calls_so_far
         if self._is_ahead(calls_so_far):
             await self._let_logs_catch_up(calls_so_far)
         now = monotonic()
@@ -40,19 +41,20 @@ class Pace:
         await asyncio.sleep(start - now)
 
     def _is_ahead(self, calls_so_far: int) -> bool:
-        return any(calls_so_far - newest > MOST_CALLS_AHEAD * len(self._logs) for newest in self._newest_logged)
+        return any(calls_so_far - number > MOST_CALLS_AHEAD * len(self._logs) for number in self._logged_up_to)
 
     async def _let_logs_catch_up(self, calls_so_far: int) -> None:
         deadline = monotonic() + _LONGEST_WAIT_SECONDS
         async with self._looking:
             while self._is_ahead(calls_so_far) and monotonic() < deadline:
                 for proxy, log in enumerate(self._logs):
-                    self._newest_logged[proxy] = max(self._newest_logged[proxy], _newest_in(log))
+                    self._logged_up_to[proxy] = max(self._logged_up_to[proxy], _reached_by(log))
                 if self._is_ahead(calls_so_far):
                     await asyncio.sleep(_POLL_SECONDS)
 
 
-def _newest_in(log: Path) -> int:
+def _reached_by(log: Path) -> int:
+    """The median of its last calls: the newest would hide a worker that is behind, and the oldest is a slow call."""
     with log.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        return max(map(int, _NUMBER.findall(file.read())), default=0)
+        return median_high([int(number) for number in _NUMBER.findall(file.read())] or [0])

@@ -66,6 +66,7 @@ UNRECORDED = UNSTORED | {"records": {}}
 BROKEN_OFF = call(answer_complete=False, answer_exact=False)
 NEVER_READ = UNRECORDED | call(status=None, answer_complete=False) | {"receipts": {}}
 AT_A_REPLICA = BROKEN_OFF | {"records": {"call-0": [Record("ok", "127.0.0.1:9001")]}}
+LOCKED_THEN_KILLED = {"blows": [Blow("lock_sqlite", 16, 17, 700, 0), Blow("kill_proxy", 20, 21, 800, 0)]}
 NO_EXCUSE = (
     *("pause_proxy", "pause_worker", "pause_supervisor", "kill_supervisor"),
     *("pause_store", "kill_store", "lock_sqlite", "pause_postgres", "kill_postgres"),
@@ -97,6 +98,7 @@ VIOLATIONS = [
     (UNRECORDED | blow("kill_proxy", at=13.5), "1 from call-0 to call-0, up to 3.5 s before kill_proxy at call 801"),
     (UNSTORED | blow("lock_sqlite"), "history of proxy 0: 1 missing, 0 counted"),
     (UNSTORED | blow("kill_proxy", at=14.5), "history of proxy 0: 1 missing, 0 counted"),
+    (UNSTORED | blow("kill_proxy", at=13.5) | counted(history_records_lost=1), "0 missing, 1 counted"),
     (blow("lock_sqlite") | counted(history_records_lost=1), "0 missing, 1 counted"),
     (blow("kill_postgres") | counted(history_records_lost=201), "0 missing, 201 counted"),
     ({"stored": Counter({"call-0": 2})}, "2 times in the history"),
@@ -126,6 +128,7 @@ EXPLAINED = [
     UNRECORDED | blow("kill_proxy", at=20, calls_before=400),
     UNSTORED | blow("kill_proxy", at=20, calls_before=800),
     UNSTORED | blow("lock_sqlite") | counted(history_records_lost=1),
+    UNSTORED | LOCKED_THEN_KILLED | counted(history_records_lost=1),
     blow("kill_postgres") | counted(history_records_lost=1),
     AT_A_REPLICA | blow("kill_replica", target=9001),
     under_load("megabytes", lambda second: min(second, 40)),

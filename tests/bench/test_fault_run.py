@@ -81,6 +81,10 @@ async def test_calls_wait_for_a_log_that_is_behind_unless_its_proxy_is_dead(tmp_
     waiting = asyncio.create_task(pace.wait(MOST_CALLS_AHEAD + 6, ()))
     await asyncio.sleep(0.05)
     assert not waiting.done()
+    # One worker has caught up, and the other has not.
+    log.write_text('{"session":"call-4"}\n{"session":"call-5"}\n{"session":"call-200"}\n')
+    await asyncio.sleep(0.05)
+    assert not waiting.done()
     log.write_text('{"session":"call-6"}\n{"session":"call-1"}\n')
     await waiting
     await pace.wait(10**6, {0})

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bench.faults.checks.exposure import ENDS_THE_RECORDER, UNLOGGED, UNSTORED, blow_to_proxy, was_begun
+from bench.faults.checks.exposure import ENDS_THE_RECORDER, UNLOGGED, UNSTORED, blow_to_proxy, met_an_outage, was_begun
 from bench.faults.evidence import Blow, Run
 from bench.faults.script import Result
 from proxy.history.storing import CALLS_A_BATCH
@@ -100,13 +100,7 @@ def _of_history(run: Run, proxy: int, results: list[Result]) -> Account:
             continue
         if blow := blow_to_proxy(run, result, ENDS_THE_RECORDER, UNSTORED):
             account.lose_with_counters(result, blow)
-            account.doubt += _met_an_outage(run, result)
+            account.doubt += met_an_outage(run, result)
         else:
             account.must_be_counted.append(result)
     return account
-
-
-def _met_an_outage(run: Run, result: Result) -> bool:
-    """Whether its record may have been lost to the history's own trouble, and counted, before its proxy was killed."""
-    outages = (blow for blow in run.blows if blow.kind in ("lock_sqlite", "pause_postgres", "kill_postgres"))
-    return any(blow.began - UNSTORED.seconds <= result.ended <= blow.ended + UNSTORED.seconds for blow in outages)

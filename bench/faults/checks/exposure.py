@@ -1,6 +1,7 @@
 """Which calls a blow may have cost something. A pause of a proxy, or trouble in a store, excuses no harm to a call."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from bench.faults.evidence import Blow, Record, Run
@@ -10,6 +11,7 @@ from proxy.history.storing import CALLS_A_BATCH
 
 # After these, no counter is left to say what was lost.
 ENDS_THE_RECORDER = ("kill_proxy", "kill_supervisor")
+_HISTORY_OUTAGES = ("lock_sqlite", "pause_postgres", "kill_postgres")
 
 
 class Backlog(NamedTuple):
@@ -28,11 +30,15 @@ UNSTORED = Backlog(UNLOGGED.seconds + 1, UNLOGGED.calls + 2 * CALLS_A_BATCH)
 def blow_to_proxy(run: Run, result: Result, kinds: Collection[str], backlog: Backlog | None = None) -> Blow | None:
     """A blow of these kinds to the call's own proxy, during the call or while it may have been in the backlog."""
     blows = [blow for blow in run.blows if blow.kind in kinds and blow.target == result.proxy]
-    if backlog is None:
-        return _during(blows, result)
-    number, most_calls = number_of(result.name), backlog.calls * run.variant.proxies
-    soon_after = (blow for blow in blows if 0 < blow.calls_before - number <= most_calls)
-    return _during(blows, result, backlog.seconds) or next(soon_after, None)
+    return _during(blows, result) if backlog is None else _during_backlog(run, blows, result, backlog)
+
+
+def met_an_outage(run: Run, result: Result) -> bool:
+    """Whether its record may have been lost to the history's own trouble, and counted, before its proxy was killed."""
+    outages = [blow for blow in run.blows if blow.kind in _HISTORY_OUTAGES]
+    # The history is tried again only after a pause, so an outage outlasts its blow.
+    lengthened = [replace(blow, ended=blow.ended + UNSTORED.seconds) for blow in outages]
+    return _during_backlog(run, lengthened, result, UNSTORED) is not None
 
 
 def may_have_broken(run: Run, result: Result, record: Record | None) -> bool:
@@ -51,6 +57,12 @@ def may_have_broken(run: Run, result: Result, record: Record | None) -> bool:
 def was_begun(run: Run, result: Result) -> bool:
     """Whether the proxy is known to have taken the call. Otherwise it may have died with the request unread."""
     return result.status is not None or result.name in run.receipts
+
+
+def _during_backlog(run: Run, blows: list[Blow], result: Result, backlog: Backlog) -> Blow | None:
+    number, most_calls = number_of(result.name), backlog.calls * run.variant.proxies
+    soon_after = (blow for blow in blows if 0 < blow.calls_before - number <= most_calls)
+    return _during(blows, result, backlog.seconds) or next(soon_after, None)
 
 
 def _during(blows: Iterable[Blow], result: Result, after_seconds: float = 0) -> Blow | None:
