@@ -61,6 +61,12 @@ def under_load(measure, each_second):
     return {"series": {PROCESS: Series(samples)}}
 
 
+def beside_an_elder(megabytes, seconds=240):
+    filling = under_load("megabytes", lambda second: second / 2)["series"]
+    elder = Series([replace(HOLDING, megabytes=megabytes)] * seconds)
+    return {"series": filling | {ProcessName(1, "process", 2): elder}}
+
+
 UNSTORED = {"stored": Counter()}
 UNRECORDED = UNSTORED | {"records": {}}
 BROKEN_OFF = call(answer_complete=False, answer_exact=False)
@@ -113,6 +119,8 @@ VIOLATIONS = [
     (at_rest(threads=3), "threads rose"),
     (at_rest(megabytes=200), "megabytes rose"),
     (under_load("megabytes", lambda second: second / 2), "under load, proxy 0, process 1: megabytes rose"),
+    (beside_an_elder(megabytes=115), "megabytes rose from 115 to 130"),
+    (beside_an_elder(megabytes=130, seconds=239), "megabytes rose from 110 to 130"),
     (under_load("descriptors", lambda second: second // 4), "descriptors rose"),
     (under_load("threads", lambda second: second // 40), "threads rose"),
 ]
@@ -132,6 +140,7 @@ EXPLAINED = [
     blow("kill_postgres") | counted(history_records_lost=1),
     AT_A_REPLICA | blow("kill_replica", target=9001),
     under_load("megabytes", lambda second: min(second, 40)),
+    beside_an_elder(megabytes=130),
 ]
 
 

@@ -1,6 +1,7 @@
 """Memory, descriptors and threads level off under load, and return to their baseline after it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 from bench.faults.evidence import Holding, ProcessName, Run, Series
@@ -11,6 +12,8 @@ MARGIN_MEGABYTES_A_PROCESS = 64
 LEVEL_MEGABYTES = 12
 # A shorter life is mostly the filling of caches.
 FEWEST_SAMPLES_TO_LEVEL = 90
+# The middle third of a life this many times as long begins no sooner than the last third of the shorter one.
+ELDER_LIFE_RATIO = 2
 
 
 def problems(run: Run) -> Iterator[str]:
@@ -30,7 +33,9 @@ def problems(run: Run) -> Iterator[str]:
     margin = Holding(LEVEL_MEGABYTES, run.concurrency // 2, 0)
     for name, series in run.series.items():
         if thirds := last_two_thirds(series):
-            yield from _rises(f"under load, {name}", *thirds, margin)
+            middle, last = thirds
+            middle = replace(middle, megabytes=_megabytes_when_filled(run, name))
+            yield from _rises(f"under load, {name}", middle, last, margin)
 
 
 def last_two_thirds(series: Series) -> tuple[Holding, Holding] | None:
@@ -48,6 +53,17 @@ def typical(samples: list[Holding]) -> Holding:
         round(median(sample.descriptors for sample in samples)),
         round(median(sample.threads for sample in samples)),
     )
+
+
+def _megabytes_when_filled(run: Run, name: ProcessName) -> float:
+    """A process may be killed before its caches are full. Those in its role that lived longer show where that ends."""
+    life = len(run.series[name].samples)
+    elders = [
+        series
+        for other, series in run.series.items()
+        if other == name or (other.role == name.role and len(series.samples) >= ELDER_LIFE_RATIO * life)
+    ]
+    return max(thirds[0].megabytes for series in elders if (thirds := last_two_thirds(series)))
 
 
 def _baseline_of(run: Run, name: ProcessName) -> Holding:
