@@ -14,8 +14,8 @@ from time import monotonic
 
 # For each proxy. Its log waits a tenth of a second between writes, and it sheds comparisons from 500 waiting calls.
 MOST_CALLS_AHEAD = 300
-# Calls then go on slowly, so a proxy that is paused or has stopped logging still gets some.
-_LONGEST_WAIT_SECONDS = 1
+# Calls then go on slowly, so a proxy that has stopped logging still gets some. Even a starved one records them faster.
+_LONGEST_WAIT_SECONDS = 8
 _POLL_SECONDS = 0.01
 # Some twenty records.
 _TAIL_BYTES = 64 * 1024

@@ -25,6 +25,9 @@ class Backlog(NamedTuple):
 UNLOGGED = Backlog(2, MOST_CALLS_AHEAD + 100)
 # The history's thread gives way to the relay until it has one batch in hand and another waiting.
 UNSTORED = Backlog(UNLOGGED.seconds + 1, UNLOGGED.calls + 2 * CALLS_A_BATCH)
+# Inflating a bomb takes a dozen turns or more, and each waits for the whole queue of a busy proxy.
+_BOMBS = ("request_bomb", "answer_bomb")
+_MORE_SECONDS_FOR_A_BOMB = 20
 
 
 def blow_to_proxy(run: Run, result: Result, kinds: Collection[str], backlog: Backlog | None = None) -> Blow | None:
@@ -62,7 +65,8 @@ def was_begun(run: Run, result: Result) -> bool:
 def _during_backlog(run: Run, blows: list[Blow], result: Result, backlog: Backlog) -> Blow | None:
     number, most_calls = number_of(result.name), backlog.calls * run.variant.proxies
     soon_after = (blow for blow in blows if 0 < blow.calls_before - number <= most_calls)
-    return _during(blows, result, backlog.seconds) or next(soon_after, None)
+    seconds = backlog.seconds + _MORE_SECONDS_FOR_A_BOMB * (result.kind in _BOMBS)
+    return _during(blows, result, seconds) or next(soon_after, None)
 
 
 def _during(blows: Iterable[Blow], result: Result, after_seconds: float = 0) -> Blow | None:
