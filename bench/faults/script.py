@@ -67,6 +67,8 @@ class Result:
     proxy: int = 0
     began: float = 0
     ended: float = 0
+    # How many calls the run had begun when this one ended.
+    calls_by_end: int = 0
 
     @classmethod
     def due_from(cls, script: Script) -> Self:

@@ -69,5 +69,5 @@ class Traffic:
             result.proxy = 0
         self.in_flight[script.name], result.began = script, monotonic()
         await clients[result.proxy].call(script, result)
-        result.ended = monotonic()
+        result.ended, result.calls_by_end = monotonic(), len(self.results)
         del self.in_flight[script.name]

@@ -136,6 +136,7 @@ EXPLAINED = [
     UNSTORED | blow("kill_proxy", at=13.5),
     UNRECORDED | call(kind="answer_bomb") | blow("kill_proxy", at=30),
     UNRECORDED | blow("kill_proxy", at=20, calls_before=400),
+    UNRECORDED | call(calls_by_end=500) | blow("kill_proxy", at=20, calls_before=900),
     UNSTORED | blow("kill_proxy", at=20, calls_before=800),
     UNSTORED | blow("lock_sqlite") | counted(history_records_lost=1),
     UNSTORED | LOCKED_THEN_KILLED | counted(history_records_lost=1),

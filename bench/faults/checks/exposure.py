@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bench.faults.evidence import Blow, Record, Run
 from bench.faults.pace import MOST_CALLS_AHEAD
-from bench.faults.script import Result, number_of
+from bench.faults.script import Result
 from proxy.history.storing import CALLS_A_BATCH
 
 # After these, no counter is left to say what was lost.
@@ -63,8 +63,8 @@ def was_begun(run: Run, result: Result) -> bool:
 
 
 def _during_backlog(run: Run, blows: list[Blow], result: Result, backlog: Backlog) -> Blow | None:
-    number, most_calls = number_of(result.name), backlog.calls * run.variant.proxies
-    soon_after = (blow for blow in blows if 0 < blow.calls_before - number <= most_calls)
+    most_calls = backlog.calls * run.variant.proxies
+    soon_after = (blow for blow in blows if 0 < blow.calls_before - result.calls_by_end <= most_calls)
     seconds = backlog.seconds + _MORE_SECONDS_FOR_A_BOMB * (result.kind in _BOMBS)
     return _during(blows, result, seconds) or next(soon_after, None)
 
