@@ -61,4 +61,4 @@ class RelayingProcess:
     def _on_beat(self, now: float, lag: float) -> None:
         self._note_lag(lag)
         self.pipeline.beat(now)
-        self._freed_memory.return_when_quiet(now, busy=bool(self.relay.in_flight) or not self.pipeline.scheduler.idle)
+        self._freed_memory.return_if_due(now, busy=bool(self.relay.in_flight) or not self.pipeline.scheduler.idle)
