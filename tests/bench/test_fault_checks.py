@@ -39,7 +39,7 @@ def call(**changes):
     return {"results": [replace(HEALTHY, **changes)]}
 
 
-def blow(kind, at=10.5, target=0, calls_before=801):
+def blow(kind, at=10.5, target=0, calls_before=1301):
     return {"blows": [Blow(kind, at, at + 0.1, calls_before, target)]}
 
 
@@ -100,8 +100,8 @@ VIOLATIONS = [
     (UNRECORDED | worker_killed(), "1 missing, 0 counted"),
     (UNRECORDED | worker_killed(records_lost=2), "1 missing, 2 counted"),
     (NEVER_READ | worker_killed(records_lost=2), "2 counted"),
-    (UNRECORDED | blow("kill_proxy", at=13.5, calls_before=401), "1 missing, 0 counted"),
-    (UNRECORDED | blow("kill_proxy", at=13.5), "1 from call-0 to call-0, up to 3.5 s before kill_proxy at call 801"),
+    (UNRECORDED | blow("kill_proxy", at=13.5, calls_before=901), "1 missing, 0 counted"),
+    (UNRECORDED | blow("kill_proxy", at=13.5), "1 from call-0 to call-0, up to 3.5 s before kill_proxy at call 1301"),
     (UNRECORDED | call(kind="answer_bomb") | blow("kill_proxy", at=33.5), "1 missing, 0 counted"),
     (UNSTORED | blow("lock_sqlite"), "history of proxy 0: 1 missing, 0 counted"),
     (UNSTORED | blow("kill_proxy", at=14.5), "history of proxy 0: 1 missing, 0 counted"),
@@ -120,8 +120,8 @@ VIOLATIONS = [
     (at_rest(threads=3), "threads rose"),
     (at_rest(megabytes=200), "megabytes rose"),
     (under_load("megabytes", lambda second: second / 2), "under load, proxy 0, process 1: megabytes rose"),
-    (beside_an_elder(megabytes=115), "megabytes rose from 115 to 130"),
-    (beside_an_elder(megabytes=130, seconds=239), "megabytes rose from 110 to 130"),
+    (beside_an_elder(megabytes=105), "megabytes rose from 105 to 122"),
+    (beside_an_elder(megabytes=130, seconds=239), "megabytes rose from 102 to 122"),
     (under_load("descriptors", lambda second: second // 4), "descriptors rose"),
     (under_load("threads", lambda second: second // 40), "threads rose"),
 ]
@@ -135,15 +135,16 @@ EXPLAINED = [
     UNRECORDED | blow("kill_proxy", at=11.5),
     UNSTORED | blow("kill_proxy", at=13.5),
     UNRECORDED | call(kind="answer_bomb") | blow("kill_proxy", at=30),
-    UNRECORDED | blow("kill_proxy", at=20, calls_before=400),
-    UNRECORDED | call(calls_by_end=500) | blow("kill_proxy", at=20, calls_before=900),
-    UNSTORED | blow("kill_proxy", at=20, calls_before=800),
+    UNRECORDED | blow("kill_proxy", at=20, calls_before=900),
+    UNRECORDED | call(calls_by_end=500) | blow("kill_proxy", at=20, calls_before=1400),
+    UNSTORED | blow("kill_proxy", at=20, calls_before=1300),
     UNSTORED | blow("lock_sqlite") | counted(history_records_lost=1),
     UNSTORED | LOCKED_THEN_KILLED | counted(history_records_lost=1),
     blow("kill_postgres") | counted(history_records_lost=1),
     AT_A_REPLICA | blow("kill_replica", target=9001),
     under_load("megabytes", lambda second: min(second, 40)),
     beside_an_elder(megabytes=130),
+    under_load("megabytes", lambda second: 40 * (second > 80 and second % 4 > 0)),
 ]
 
 

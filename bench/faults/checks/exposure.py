@@ -21,8 +21,8 @@ class Backlog(NamedTuple):
     calls: int
 
 
-# A proxy that is short of CPU is as far behind as the run's pace allows, give or take the calls in flight.
-UNLOGGED = Backlog(2, MOST_CALLS_AHEAD + 100)
+# The run's pace holds back a log's typical call. One of its workers has been seen twice as far behind as that.
+UNLOGGED = Backlog(2, 3 * MOST_CALLS_AHEAD)
 # The history's thread gives way to the relay until it has one batch in hand and another waiting.
 UNSTORED = Backlog(UNLOGGED.seconds + 1, UNLOGGED.calls + 2 * CALLS_A_BATCH)
 # Inflating a bomb takes a dozen turns or more, and each waits for the whole queue of a busy proxy.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import median
+from statistics import median, quantiles
 
 from bench.faults.evidence import Holding, ProcessName, Run, Series
 
@@ -39,12 +39,17 @@ def problems(run: Run) -> Iterator[str]:
 
 
 def last_two_thirds(series: Series) -> tuple[Holding, Holding] | None:
-    """The medians of the middle third and of the last, or None for a life too short to judge."""
+    """The levels of the middle third and of the last, or None for a life too short to judge."""
     samples = series.samples
     if len(samples) < FEWEST_SAMPLES_TO_LEVEL:
         return None
     third = len(samples) // 3
-    return typical(samples[third:-third]), typical(samples[-third:])
+    return _level(samples[third:-third]), _level(samples[-third:])
+
+
+def _level(samples: list[Holding]) -> Holding:
+    """Memory is taken at its lowest tenth. A leak raises that too, and the bombs that happen to be in flight do not."""
+    return replace(typical(samples), megabytes=quantiles([sample.megabytes for sample in samples], n=10)[0])
 
 
 def typical(samples: list[Holding]) -> Holding:
