@@ -145,6 +145,8 @@ class Exchange:
                 if self._dispatch is None:
                     raise
                 destination = self._dispatch.move(error.failure, self._upload.can_resend)
+                # The silence so far was another replica's.
+                self._upstream_moved_at = monotonic()
             else:
                 self._upload.settle()
                 return answer

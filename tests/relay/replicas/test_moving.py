@@ -165,6 +165,13 @@ async def test_a_call_does_not_wait_out_every_replica_of_a_fleet_that_hangs(harn
     assert len(await settled(proxy)) <= 4
 
 
+async def test_one_replicas_silence_is_not_held_against_the_next(harness):
+    dead = [await silent_handshake(harness) for _ in range(3)]
+    proxy = await fleet(harness, count=0, also=dead, connect_timeout_seconds=0.4, read_timeout_seconds=1)
+    assert (await proxy.chat()).json()["error"]["code"] == "no_replica"
+    assert [ended.result for ended in await settled(proxy)] == ["not_begun"] * 3
+
+
 async def test_a_replica_that_is_marked_down_serves_when_no_other_is_left(harness):
     proxy = await fleet(harness)
     health = proxy.app.relay.fleets.by_route["default"].health
