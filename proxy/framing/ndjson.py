@@ -18,8 +18,9 @@ class JsonLines:
         return self._lines.held_bytes
 
     def feed(self, chunk: bytes) -> list[Frame]:
-        lines = self._lines.feed(chunk)
-        return [(b"", line) if len(line) <= self._limit else LOST_FRAME for line in lines if line.strip()]
+        lines, limit = self._lines.feed(chunk), self._limit
+        # A line past the limit has been cut short, so it may only seem blank.
+        return [LOST_FRAME if len(line) > limit else (b"", line) for line in lines if line.strip() or len(line) > limit]
 
     def close(self) -> list[Frame]:
         # The last line may lack its ending.

@@ -8,6 +8,7 @@ from proxy.framing.lines import Lines
 
 # Longer than any name that an API gives its events.
 MAX_NAME_BYTES = 100
+_LONGEST_NAME_LINE = len(b"event: ") + MAX_NAME_BYTES
 _BRACE, _CR = b"{\r"
 # Nearly every chunk is one whole event in this form, and is spared the walk over its lines.
 _ONE_EVENT = re.compile(rb"(?:event: (.{0,%d})\n)?data: (.*)\n\n" % MAX_NAME_BYTES)
@@ -19,7 +20,7 @@ class ServerSentEvents:
         self._bare_json = bare_json
         self._in_bare = False
         self._limit = limit
-        self._lines = Lines(limit + len(BOM_UTF8))
+        self._lines = Lines(max(limit, _LONGEST_NAME_LINE) + len(BOM_UTF8))
         self._at_start = True
         self._name = b""
         self._data = b""
@@ -70,7 +71,7 @@ class ServerSentEvents:
                 self._size += len(line)
             elif field == b"event":
                 self._name = value.removeprefix(b" ")[:MAX_NAME_BYTES]
-            elif field == b"error" and value.strip():
+            elif field == b"error" and (value.strip() or len(line) > self._limit):
                 # The standard has no such field, but llama.cpp reported its errors in it until September 2025.
                 frames.append(ERROR_FRAME)
         return frames
