@@ -21,7 +21,7 @@ class Backlog(NamedTuple):
     calls: int
 
 
-# The run's pace holds back a log's typical call. One of its workers has been seen twice as far behind as that.
+# The run's pace holds back a log's typical call. One of its workers may be nearly three times as far behind.
 UNLOGGED = Backlog(2, 3 * MOST_CALLS_AHEAD)
 # The history's thread gives way to the relay until it has one batch in hand and another waiting.
 UNSTORED = Backlog(UNLOGGED.seconds + 1, UNLOGGED.calls + 2 * CALLS_A_BATCH)
